@@ -1,0 +1,41 @@
+"""Interactive fleet learning: many robots share one policy, and learn from every takeover."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fleetlearn.bench.suites import benchmark as benchmark
+    from fleetlearn.errors import FleetlearnError as FleetlearnError
+    from fleetlearn.experiment.demo import demo as demo
+    from fleetlearn.experiment.loading import evaluate as evaluate
+    from fleetlearn.experiment.loading import load_policy as load_policy
+    from fleetlearn.experiment.run import run as run
+    from fleetlearn.methods import METHODS as METHODS
+    from fleetlearn.methods import Method as Method
+    from fleetlearn.report.page import write_report as write_report
+    from fleetlearn.tasks.task import Task as Task
+
+# Each name loads when first used, so that `fleetlearn --help` does not wait for JAX.
+_HOMES = {
+    "METHODS": "methods",
+    "FleetlearnError": "errors",
+    "Method": "methods",
+    "Task": "tasks.task",
+    "benchmark": "bench.suites",
+    "demo": "experiment.demo",
+    "evaluate": "experiment.loading",
+    "load_policy": "experiment.loading",
+    "run": "experiment.run",
+    "write_report": "report.page",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"fleetlearn has no {name!r}. It has {', '.join(_HOMES)}.")
+    return getattr(importlib.import_module(f"fleetlearn.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

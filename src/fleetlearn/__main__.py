@@ -1,0 +1,3 @@
+from fleetlearn.cli.main import main
+
+main()

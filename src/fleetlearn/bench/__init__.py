@@ -1,0 +1,1 @@
+"""The suites that produce every figure in the docs."""

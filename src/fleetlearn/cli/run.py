@@ -1,0 +1,53 @@
+"""`fleetlearn run`"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import fleetlearn
+from fleetlearn.cli.tables import print_figures, score_rows
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """Let a fleet learn a task from its supervisors. A built-in task may set its own defaults."""
+
+    AFTER_INTERRUPT: ClassVar[str] = "Every step is saved. Add --resume to go on."
+
+    out: Path
+    """The run folder to write."""
+    task: str | None = None
+    """A built-in task, a Gymnasium id, or MODULE:FACTORY."""
+    method: str | None = None
+    """iifl if not given, or bc, ibc, ensemble-dagger, iifl-random, iifl-langevin, MODULE:PRESET."""
+    supervisors: tuple[str, ...] | None = None
+    """MODULE:CALLABLE for each, from one observation to one action."""
+    robots: int | None = None
+    """Robots in the fleet. 10 if not given."""
+    humans: int | None = None
+    """Supervisors on duty. By default one for each of --supervisors, who are taken in turn."""
+    steps: int | None = None
+    """Fleet steps, in each of which every robot takes one. 2000 if not given."""
+    demonstrations: int | None = None
+    """Episodes from each supervisor before the run. 5 if not given."""
+    human_budget: int | None = None
+    """The most human steps that the run may take, hard resets included."""
+    takeover_steps: int | None = None
+    """The least that a takeover lasts. 5 if not given."""
+    reset_steps: int | None = None
+    """The human steps that a hard reset takes. 5 if not given."""
+    eval_episodes: int | None = None
+    """Fresh episodes on which the policy is tried alone. 100 if not given."""
+    seed: int | None = None
+    """Repeats a run exactly. 0 if not given."""
+    resume: bool = False
+    """Go on with the run in --out, with the settings that it was started with."""
+    quiet: bool = False
+    """Show no progress."""
+
+    def execute(self) -> None:
+        result = fleetlearn.run(**vars(self))
+        summary = result.summary
+        totals = ("human_steps", "demonstration_steps", "hard_resets", "idle_steps", "rohe")
+        print_figures(score_rows(summary["autonomous"]) | {name: summary[name] for name in totals})
+        print(f"Report: {result.path / 'report.html'}")

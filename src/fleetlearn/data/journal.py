@@ -1,0 +1,115 @@
+"""An append-only table that survives a crash.
+
+Its open end is an Arrow stream, which is sealed into a Parquet file as it grows. A record may
+carry a bookmark: a few arrays that are stored, or lost, together with its rows.
+"""
+
+import base64
+import io
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fleetlearn.data.files import (
+    Arrays,
+    damaged,
+    pack_arrays,
+    reading,
+    unpack_arrays,
+    write_atomically,
+)
+
+_SEAL_BYTES = 16 * 2**20
+_BOOKMARK = b"fleetlearn.bookmark"
+
+
+class Journal:
+    """The numbered parts of one table in `folder`. One process writes; any may read."""
+
+    def __init__(self, folder: Path, *, seal_bytes: int = _SEAL_BYTES) -> None:
+        self._folder = folder
+        self._seal_bytes = seal_bytes
+        self._open_end: tuple[io.BufferedWriter, pa.RecordBatchStreamWriter] | None = None
+
+    def append(self, batch: pa.RecordBatch, bookmark: Arrays | None = None) -> None:
+        """Add rows, which are on disk when this returns."""
+        if self._open_end is None:
+            self.seal()
+            self._folder.mkdir(parents=True, exist_ok=True)
+            file = self._stream(self._count_sealed()).open("wb")
+            self._open_end = file, pa.ipc.new_stream(file, batch.schema)
+        file, writer = self._open_end
+        notes = {_BOOKMARK: base64.b64encode(pack_arrays(bookmark))} if bookmark else None
+        writer.write_batch(batch, custom_metadata=notes)
+        file.flush()
+        os.fsync(file.fileno())
+        if file.tell() >= self._seal_bytes:
+            self.seal()
+
+    def seal(self) -> None:
+        """Turn the open end, ours or one that a crash left, into Parquet."""
+        if self._open_end is not None:
+            file, self._open_end = self._open_end[0], None
+            file.close()
+        number = self._count_sealed()
+        if (table := self._read_stream(number)) is not None:
+            content = io.BytesIO()
+            pq.write_table(table, content, compression="zstd", write_page_checksum=True)
+            write_atomically(self._sealed(number), content.getvalue())
+        for stream in self._folder.glob("_part-*.arrows"):
+            stream.unlink()
+
+    def tables(self, *, newest_first: bool = False) -> Iterator[pa.Table]:
+        """Read one part at a time, so that memory does not grow with the table."""
+        numbers = range(self._count_sealed() + 1)
+        for number in reversed(numbers) if newest_first else numbers:
+            # The stream comes first: a writer may seal it at any moment, but never unseals.
+            table = self._read_stream(number) if number == numbers[-1] else None
+            if table is None and (path := self._sealed(number)).exists():
+                with reading(path):
+                    table = pq.ParquetFile(path, page_checksum_verification=True).read()
+            if table is not None:
+                yield table
+
+    def bookmark(self) -> Arrays | None:
+        """Return the bookmark of the last whole record."""
+        for table in self.tables(newest_first=True):
+            with reading(self._folder):
+                return unpack_arrays(base64.b64decode(table.schema.metadata[_BOOKMARK]))
+        return None
+
+    def _sealed(self, number: int) -> Path:
+        return self._folder / f"part-{number:06d}.parquet"
+
+    def _stream(self, number: int) -> Path:
+        # Parquet readers pass over names that start with an underscore.
+        return self._folder / f"_part-{number:06d}.arrows"
+
+    def _count_sealed(self) -> int:
+        present = set(self._folder.glob("part-" + "[0-9]" * 6 + ".parquet"))
+        streams = [int(path.stem[-6:]) for path in self._folder.glob("_part-*.arrows")]
+        for number in range(max([len(present), *streams])):
+            if not self._sealed(number).exists():
+                raise damaged(self._folder, f"{self._sealed(number).name} is missing")
+        return len(present)
+
+    def _read_stream(self, number: int) -> pa.Table | None:
+        batches, notes = [], None
+        try:
+            reader = pa.ipc.open_stream(self._stream(number).read_bytes())
+            while True:
+                batch, notes = reader.read_next_batch_with_custom_metadata()
+                batches.append(batch)
+        except (StopIteration, FileNotFoundError):
+            pass
+        except PermissionError:
+            raise
+        except (OSError, pa.ArrowInvalid):
+            pass  # A crash tore the last record. All before it are whole.
+        if not batches:
+            return None
+        table = pa.Table.from_batches(batches)
+        return table.replace_schema_metadata({**(table.schema.metadata or {}), **dict(notes or {})})

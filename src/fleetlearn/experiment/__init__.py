@@ -1,0 +1,1 @@
+"""The lockstep driver: running, resuming and evaluating experiments."""

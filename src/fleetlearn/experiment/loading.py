@@ -1,0 +1,100 @@
+"""Using the policy of a run: loading it, and evaluating it."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from fleetlearn.data.files import reading
+from fleetlearn.data.run_folder import RunFolder
+from fleetlearn.errors import FleetlearnError
+from fleetlearn.experiment.settings import Settings, checked_numbers
+from fleetlearn.experiment.trials import run_trials
+from fleetlearn.methods import Method, resolve_method
+from fleetlearn.naming import describe
+from fleetlearn.policies.catalog import rebuild_policy
+from fleetlearn.policies.deployed import DeployedPolicy
+from fleetlearn.policies.version import PolicyVersion
+from fleetlearn.progress import Progress
+from fleetlearn.robots.gym_robots import GymRobots
+from fleetlearn.robots.spaces import Spaces
+from fleetlearn.tasks.registry import TaskLike, recorded_task, resolve_task
+
+
+def load_policy(
+    run: str | Path,
+    *,
+    version: int | None = None,
+    method: str | Method | None = None,
+    seed: int = 0,
+) -> DeployedPolicy:
+    """Load a run's last policy, or an earlier `version`.
+
+    `method` is needed only if the policy is of a kind that you defined yourself.
+    """
+    folder = RunFolder(run)
+    checked_numbers({"seed": seed})
+    return DeployedPolicy(_load_version(folder, version, method), _recorded_spaces(folder), seed)
+
+
+def evaluate(
+    run: str | Path,
+    *,
+    task: TaskLike | None = None,
+    episodes: int | None = None,
+    seed: int | None = None,
+    version: int | None = None,
+    method: str | Method | None = None,
+    quiet: bool = False,
+) -> dict[str, Any]:
+    """Try a run's policy alone. The task, episodes and seed default to the run's own.
+
+    Returns `success_rate`, `mean_return` and `mean_cost`, each with its 95% `..._interval`.
+    """
+    folder = RunFolder(run)
+    config = folder.read_config()
+    with reading(folder.config_file):
+        settings = Settings(**config["settings"])
+    options = {"episodes": settings.eval_episodes, "seed": settings.seed}
+    options |= checked_numbers({"episodes": episodes, "seed": seed})
+    found = recorded_task(config["task"]) if task is None else resolve_task(task)
+    policy = _load_version(folder, version, method)
+    with closing(GymRobots(found.make_env, settings.robots)) as robots:
+        require_same_spaces(folder, robots.spaces)
+        return run_trials(
+            robots, settings.robots, policy, **options, progress=Progress(quiet=quiet)
+        )
+
+
+def require_same_spaces(folder: RunFolder, spaces: Spaces) -> None:
+    spaces.require_same(_recorded_spaces(folder), "This task", f"the run in {folder.path}")
+
+
+def _recorded_spaces(folder: RunFolder) -> Spaces:
+    with reading(folder.config_file):
+        return Spaces.from_json(folder.read_config()["spaces"])
+
+
+def _load_version(
+    folder: RunFolder, version: int | None, method: str | Method | None
+) -> PolicyVersion:
+    with reading(folder.config_file):
+        recorded = folder.read_config()["method"]["policy"]
+        policy = rebuild_policy(recorded)
+    if method is not None:
+        policy = resolve_method(method).policy
+    if policy is None or (method is not None and describe(policy) != recorded):
+        raise FleetlearnError(
+            f"{folder.path} holds a policy of the kind {recorded}, and opening a run never imports "
+            "code by itself. Name the run's method with --method MODULE:PRESET, or `method=`."
+        )
+    versions = folder.policy_versions()
+    if summary := folder.read_summary():
+        # A finished run knows its last version, so a lost file cannot pass for an earlier end.
+        with reading(folder.summary_file):
+            versions = list(range(summary["learning_curve"][-1]["version"] + 1))
+    if not versions:
+        raise FleetlearnError(f"{folder.path} has no policy yet. Go on with `run --resume`.")
+    if version is not None and version not in versions:
+        raise FleetlearnError(f"{folder.path} has policies 0 to {versions[-1]}, not {version}.")
+    path = folder.policy_file(versions[-1] if version is None else version)
+    return PolicyVersion.load(path, policy, _recorded_spaces(folder))

@@ -1,0 +1,107 @@
+"""The driver that takes simulated robots through the fleet's core, one step of all at a time."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from fleetlearn.data.steps import Steps, moves
+from fleetlearn.errors import FleetlearnError
+from fleetlearn.fleet.core import Fleet, Ids, Proposal, Rules
+from fleetlearn.policies.version import PolicyVersion, noise_for
+from fleetlearn.robots.batch import Outcome, Robots
+from fleetlearn.seeding import Stream, derive_seed
+from fleetlearn.supervisors.supervisor import NamedSupervisor, Scene
+
+
+class Lockstep:
+    """A step is `propose`, then `core.observe` and `core.allocate` by the caller, then `act`."""
+
+    def __init__(
+        self,
+        robots: Robots,
+        count: int,
+        *,
+        rules: Rules,
+        seed: int,
+        people: Sequence[NamedSupervisor] = (),
+    ) -> None:
+        self.robots, self.everyone = robots, np.arange(count)
+        self._seed, self._people = seed, people
+        sizes = robots.spaces.observation_size, robots.spaces.action_size
+        self.core = Fleet(
+            robots=count, observation_size=sizes[0], action_size=sizes[1], rules=rules
+        )
+        for person in range(len(people)):
+            self.core.join(person)
+        self.observations = np.zeros((count, sizes[0]), np.float32)
+        self._episode_seeds = np.zeros(count, np.uint32)
+        self._started = np.zeros(count, bool)
+
+    def start_episodes(self, robots: Ids) -> None:
+        """Reset those of `robots` whose current episode has not begun."""
+        new = robots[~self._started[robots]]
+        if len(new):
+            places = zip(new.tolist(), self.core.ledger.episode[new].tolist(), strict=True)
+            seeds = [derive_seed(self._seed, Stream.EPISODE, *place) for place in places]
+            self.observations[new] = self.robots.reset(new.tolist(), seeds)
+            self._episode_seeds[new], self._started[new] = seeds, True
+
+    def abandon_episodes(self, robots: Ids) -> None:
+        """Give up episodes that cannot go on. The reset that follows also mends a failure."""
+        ledger = self.core.ledger
+        ledger.begin_episodes(robots)
+        ledger.failed[robots], ledger.reset_progress[robots] = False, 0
+        self._started[robots] = False
+
+    def propose(
+        self, robots: Ids, policy: PolicyVersion | None, *, with_uncertainty: bool = True
+    ) -> Proposal:
+        self.start_episodes(robots)
+        if policy is None:
+            # With nothing learned, every robot is as unsure as can be.
+            return Proposal(uncertainty=np.full(len(robots), math.inf), threshold=0.0)
+        ledger = self.core.ledger
+        # Deciding for the whole fleet keeps to one compiled shape.
+        actions, uncertainties = policy.decide(
+            self.observations,
+            ledger.last_action,
+            noise_for(self._episode_seeds, ledger.step),
+            with_uncertainty=with_uncertainty,
+        )
+        if np.isnan(actions[robots]).any():
+            raise FleetlearnError(
+                f"Policy {policy.number} proposed an action that is not a number. "
+                "Check the `decide` of the method's policy."
+            )
+        return Proposal(actions[robots], uncertainties[robots], policy.threshold, policy.number)
+
+    def act(self, robots: Ids) -> Steps:
+        core, spaces = self.core, self.robots.spaces
+        for question in core.questions():
+            scene = self._scene(question.robot)
+            core.answer(question, self._people[question.supervisor].ask(scene, spaces))
+        mode, actions = core.command(robots)
+        moving = moves(mode)
+        if moving.all():
+            outcome = self.robots.step(robots.tolist(), actions)
+        else:
+            outcome = Outcome.uneventful(self.observations[robots], spaces.action_size)
+            if moving.any():
+                outcome.put(moving, self.robots.step(robots[moving].tolist(), actions[moving]))
+        time = float(core.ledger.tick[robots[0]]) * self.robots.step_seconds
+        steps = core.record(robots, outcome, time)
+        self.observations[robots] = outcome.observation
+        self._started[robots] = core.ledger.step[robots] > 0
+        return steps
+
+    def _scene(self, robot: int) -> Scene:
+        observation, env = self.robots.show(robot)
+        return Scene(
+            observation=observation,
+            env=env,
+            robot=robot,
+            episode=int(self.core.ledger.episode[robot]),
+            step=int(self.core.ledger.step[robot]),
+            episode_seed=int(self._episode_seeds[robot]),
+        )

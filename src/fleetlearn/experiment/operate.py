@@ -1,0 +1,120 @@
+"""The fleet at work: observe, decide, allocate, act, record, learn."""
+
+import time
+
+import numpy as np
+
+from fleetlearn.data.files import damaged, pack_arrays, read_arrays, reading, write_atomically
+from fleetlearn.data.run_folder import RunFolder
+from fleetlearn.data.steps import Steps
+from fleetlearn.errors import FleetlearnError, blaming
+from fleetlearn.experiment.lockstep import Lockstep
+from fleetlearn.experiment.plan import Plan
+from fleetlearn.experiment.replay import pick_up
+from fleetlearn.fleet.budget import Budget
+from fleetlearn.fleet.core import Rules
+from fleetlearn.fleet.gates import Situation
+from fleetlearn.progress import Progress
+from fleetlearn.robots.batch import Robots
+from fleetlearn.seeding import Stream, derive_rng, derive_seed
+
+
+class Operation:
+    """Runs a plan's fleet from wherever the folder's log ends."""
+
+    def __init__(
+        self, plan: Plan, robots: Robots, folder: RunFolder, progress: Progress, started: float
+    ) -> None:
+        """`started` is when the run would have begun on `time.monotonic`, had it never paused."""
+        settings, method = plan.settings, plan.method
+        self._plan, self._folder, self._progress, self._started = plan, folder, progress, started
+        self._budget = Budget(settings.human_budget, "even" if method.effort_of else "selective")
+        self._driver = Lockstep(
+            robots,
+            settings.robots,
+            rules=Rules(takeover_steps=settings.takeover_steps, reset_steps=settings.reset_steps),
+            seed=derive_seed(settings.seed, Stream.FLEET),
+            people=plan.people,
+        )
+        self._learner = method.schedule.start(
+            method.policy, method.objective, robots.spaces, settings.seed
+        )
+
+    def run(self) -> None:
+        log, total = self._folder.steps, self._plan.settings.steps
+        first = self._pick_up()
+        with log, self._progress.stage("Fleet steps", total, first) as advance:
+            for tick in range(first, total):
+                self._learn(tick, last=False)
+                steps = self._step(tick)
+                seconds = np.array(time.monotonic() - self._started)
+                log.append(steps, self._driver.core.snapshot() | {"wall_seconds": seconds})
+                self._learner.add(steps)
+                advance(1)
+            self._learn(total, last=True)
+
+    def _pick_up(self) -> int:
+        folder = self._folder
+        for log in (folder.demonstrations, folder.steps):
+            for steps in log:
+                self._learner.add(steps)
+        if folder.learner_file.exists():
+            with reading(folder.learner_file):
+                self._learner.restore(read_arrays(folder.learner_file))
+        pick_up(self._driver, folder.steps, replayable=self._plan.task.replayable)
+        tick = int(self._driver.core.ledger.tick[0])
+        if (policy := self._learner.current) and policy.tick > tick:
+            raise damaged(
+                folder.steps.folder, f"it ends at step {tick}, not {policy.tick} or later"
+            )
+        if tick:
+            folder.record_event(tick, "resumed")
+        return tick
+
+    def _step(self, tick: int) -> Steps:
+        driver, settings = self._driver, self._plan.settings
+        core, everyone = driver.core, driver.everyone
+        progress = (tick + 1) / settings.steps
+        markup = self._budget.markup(int(core.ledger.spent), progress)
+        proposal = driver.propose(everyone, self._learner.current)
+        proposal = proposal._replace(threshold=proposal.threshold * markup)
+        rng = derive_rng(settings.seed, Stream.ALLOCATION, tick)
+        situation = Situation(
+            observation=driver.observations.copy(),
+            step=core.ledger.step.copy(),
+            failed=core.ledger.failed.copy(),
+            uncertainty=np.array(proposal.uncertainty),
+            threshold=proposal.threshold,
+            rationed=markup > 1,
+            rng=rng,
+        )
+        core.observe(everyone, driver.observations, proposal, self._ask_gate(situation))
+        core.allocate(rng, self._budget.allowance(progress))
+        return driver.act(everyone)
+
+    def _ask_gate(self, situation: Situation) -> np.ndarray:
+        method, robots = self._plan.method, len(situation.failed)
+        with blaming(f"The gate of {method.name}"):
+            priority = np.asarray(method.gate.priority(situation), float)
+        if priority.ndim not in (1, 2) or len(priority) != robots or np.isnan(priority).any():
+            raise FleetlearnError(
+                f"The gate of {method.name} must give one number, or one row of numbers, for each "
+                f"of the {robots} robots, and no NaN. It gave {priority}."
+            )
+        return priority.reshape(robots, -1)
+
+    def _learn(self, tick: int, *, last: bool) -> None:
+        if not self._learner.due(tick, last=last):
+            return
+        folder = self._folder
+        published, notes = self._learner.train(tick, self._progress)
+        # In this order a crash never leaves a learner that knows more than the log does.
+        folder.steps.flush()
+        if published:
+            published.save(folder.policy_file(published.number))
+        write_atomically(folder.learner_file, pack_arrays(self._learner.snapshot()))
+        if published:
+            folder.record_event(tick, "published", version=published.number, **notes)
+        else:
+            folder.record_event(tick, "diverged", **notes)
+            self._progress.say(f"Training diverged at step {tick}. The last policy stays.")

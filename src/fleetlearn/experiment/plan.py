@@ -1,0 +1,123 @@
+"""Turning what the user asked for into one checked plan, and recording it as `config.json`."""
+
+import platform
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from importlib import metadata
+from typing import Any, Self
+
+from fleetlearn.data.files import reading
+from fleetlearn.data.run_folder import RunFolder
+from fleetlearn.errors import FleetlearnError
+from fleetlearn.experiment.settings import Settings, checked_numbers, flag
+from fleetlearn.methods import METHODS, Method, resolve_method
+from fleetlearn.naming import describe
+from fleetlearn.robots.spaces import Spaces
+from fleetlearn.supervisors.supervisor import NamedSupervisor, SupervisorLike, resolve_supervisor
+from fleetlearn.tasks.registry import TaskLike, recorded_task, resolve_task
+from fleetlearn.tasks.task import Task
+
+_LIBRARIES = ("fleetlearn", "jax", "equinox", "optax", "numpy", "gymnasium", "pyarrow")
+
+Supervisors = Sequence[SupervisorLike] | SupervisorLike
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    task: Task
+    method: Method
+    supervisors: Sequence[NamedSupervisor]
+    settings: Settings
+
+    def __post_init__(self) -> None:
+        settings, name = self.settings, self.method.name
+        if not self.supervisors:
+            raise FleetlearnError(
+                f"The task {self.task.name} has no supervisors of its own. Name yours with "
+                "--supervisors MODULE:CALLABLE, each a function from an observation to an action."
+            )
+        helped = settings.steps and settings.humans and settings.human_budget != 0
+        if not settings.demonstrations and not (self.method.schedule.online and helped):
+            raise FleetlearnError(
+                f"{name} would have nothing to learn from: there are no demonstrations and no "
+                "takeovers. Set --demonstrations to 1 or more."
+            )
+
+    @classmethod
+    def make(
+        cls,
+        task: TaskLike | None,
+        method: str | Method | None,
+        supervisors: Supervisors | None,
+        numbers: Mapping[str, Any],
+    ) -> Self:
+        if task is None:
+            raise FleetlearnError("There is no task. Name one with --task, such as CartPole-v1.")
+        found = resolve_task(task)
+        if isinstance(supervisors, str) or not isinstance(supervisors, Sequence | None):
+            supervisors = [supervisors]
+        people = [resolve_supervisor(one) for one in supervisors or found.supervisors]
+        chosen: dict[str, Any] = {**found.protocol, **checked_numbers(numbers)}
+        chosen.setdefault("humans", min(len(people), chosen.get("robots", Settings.robots)))
+        preset = resolve_method("iifl" if method is None else method)
+        return cls(task=found, method=preset, supervisors=people, settings=Settings(**chosen))
+
+    @classmethod
+    def resume(
+        cls,
+        folder: RunFolder,
+        task: TaskLike | None,
+        method: str | Method | None,
+        supervisors: Supervisors | None,
+        numbers: Mapping[str, Any],
+    ) -> Self:
+        """Take from the folder whatever is not given, but never import code that it names."""
+        config = folder.read_config()
+        with reading(folder.config_file):
+            recorded = asdict(Settings(**config["settings"]))
+            recorded_method = config["method"]["name"]
+        if method is None and describe(METHODS.get(recorded_method)) != config["method"]:
+            raise FleetlearnError(
+                f"{folder.path} used a method of your own, {recorded_method}. Name it again with "
+                "--method."
+            )
+        task = recorded_task(config["task"]) if task is None else task
+        given = checked_numbers(numbers)
+        plan = cls.make(task, method or recorded_method, supervisors, recorded | given)
+        was, now = recorded | config, given | plan._identity()
+        for name in (*given, "task", "method", "supervisors"):
+            if was[name] != now[name]:
+                shown = [_brief(side[name]) for side in (was, now)]
+                detail = "other parts" if shown[0] == shown[1] else "{}, not {}".format(*shown)
+                raise FleetlearnError(
+                    f"{folder.path} was started with {flag(name)} {detail}. Resume it with the "
+                    "same options, or choose another --out."
+                )
+        return plan
+
+    @property
+    def people(self) -> list[NamedSupervisor]:
+        """The supervisor whom each human plays, taken in turn."""
+        return [self.supervisors[i % len(self.supervisors)] for i in range(self.settings.humans)]
+
+    def to_config(self, spaces: Spaces) -> dict[str, Any]:
+        versions = {name: metadata.version(name) for name in _LIBRARIES}
+        return {
+            **self._identity(),
+            "settings": asdict(self.settings),
+            "spaces": spaces.to_json(),
+            "versions": {"python": platform.python_version(), **versions},
+        }
+
+    def _identity(self) -> dict[str, Any]:
+        return {
+            "task": self.task.name,
+            "method": describe(self.method),
+            "supervisors": [supervisor.name for supervisor in self.supervisors],
+        }
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, list):
+        return " ".join(value)
+    return str(value["name"] if isinstance(value, dict) else value)

@@ -1,0 +1,117 @@
+"""A whole experiment, from demonstrations to report."""
+
+import time
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from fleetlearn.data.files import write_json
+from fleetlearn.data.run_folder import RunFolder, require_empty
+from fleetlearn.experiment.demonstrate import demonstrate
+from fleetlearn.experiment.loading import require_same_spaces
+from fleetlearn.experiment.operate import Operation
+from fleetlearn.experiment.plan import Plan, Supervisors
+from fleetlearn.experiment.summary import summarise
+from fleetlearn.methods import Method
+from fleetlearn.progress import Progress
+from fleetlearn.report.page import write_report
+from fleetlearn.robots.batch import Robots
+from fleetlearn.robots.gym_robots import GymRobots
+from fleetlearn.tasks.registry import TaskLike
+
+_ADVICE = "Choose another --out, or add --resume to go on with a run that is there."
+
+
+@dataclass(frozen=True)
+class Result:
+    path: Path
+    summary: dict[str, Any]
+    """What `summary.json` holds."""
+
+
+def run(
+    *,
+    out: str | Path,
+    task: TaskLike | None = None,
+    method: str | Method | None = None,
+    supervisors: Supervisors | None = None,
+    robots: int | None = None,
+    humans: int | None = None,
+    steps: int | None = None,
+    demonstrations: int | None = None,
+    human_budget: int | None = None,
+    takeover_steps: int | None = None,
+    reset_steps: int | None = None,
+    eval_episodes: int | None = None,
+    seed: int | None = None,
+    resume: bool = False,
+    quiet: bool = False,
+) -> Result:
+    """Let a fleet learn a task from its supervisors, and write the run to the folder `out`.
+
+    The options are those of `fleetlearn run --help`. One left as None takes the task's default,
+    or with `resume` the value that the run was started with.
+
+    Raises:
+        FleetlearnError: for bad input. Whatever was logged by then is kept.
+    """
+    numbers = {
+        "robots": robots,
+        "humans": humans,
+        "steps": steps,
+        "demonstrations": demonstrations,
+        "human_budget": human_budget,
+        "takeover_steps": takeover_steps,
+        "reset_steps": reset_steps,
+        "eval_episodes": eval_episodes,
+        "seed": seed,
+    }
+    folder = RunFolder(out)
+    # With a task, a run that was killed before it wrote anything simply starts.
+    if resume and (task is None or folder.config_file.exists()):
+        plan = Plan.resume(folder, task, method, supervisors, numbers)
+    else:
+        plan = Plan.make(task, method, supervisors, numbers)
+    return _execute(plan, folder, Progress(quiet=quiet), resume=resume)
+
+
+def _execute(plan: Plan, folder: RunFolder, progress: Progress, *, resume: bool) -> Result:
+    started = time.monotonic()
+    resuming = resume and folder.config_file.exists()
+    if not resuming:
+        require_empty(folder.path, _ADVICE)
+    with closing(GymRobots(plan.task.make_env, plan.settings.robots)) as robots:
+        plan.method.check(robots.spaces)
+        with folder.writing():
+            if resuming:
+                require_same_spaces(folder, robots.spaces)
+                started -= float((folder.steps.bookmark() or {}).get("wall_seconds", 0.0))
+            else:
+                require_empty(folder.path, _ADVICE)  # Another process may have been quicker.
+                folder.write_config(plan.to_config(robots.spaces))
+            if (summary := folder.read_summary()) is None:
+                summary = _experiment(plan, robots, folder, progress, started)
+                write_json(folder.summary_file, summary)
+            write_report(folder.path)
+    return Result(folder.path, summary)
+
+
+def _experiment(
+    plan: Plan, robots: Robots, folder: RunFolder, progress: Progress, started: float
+) -> dict[str, Any]:
+    if plan.method.effort_of and plan.settings.human_budget is None:
+        plan = _match_effort(plan, plan.method.effort_of, folder, progress)
+    demonstrate(plan, robots.spaces, folder.demonstrations, progress)
+    Operation(plan, robots, folder, progress, started).run()
+    return summarise(plan, robots, folder, progress) | {"wall_seconds": time.monotonic() - started}
+
+
+def _match_effort(plan: Plan, model: Method, folder: RunFolder, progress: Progress) -> Plan:
+    """Set the budget to the human steps that `model` takes with the same settings."""
+    reference = RunFolder(folder.path / "reference")
+    progress.say(f"Running {model.name} in {reference.path}, to match its human effort.")
+    result = _execute(replace(plan, method=model), reference, progress, resume=True)
+    return replace(
+        plan, settings=replace(plan.settings, human_budget=result.summary["human_steps"])
+    )

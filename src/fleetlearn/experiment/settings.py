@@ -1,0 +1,60 @@
+"""The numbers of an experiment. The command line reads them from here, so this loads nothing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from fleetlearn.errors import FleetlearnError
+
+_RANGES = {
+    "robots": (1, 10_000),
+    "humans": (0, 10_000),
+    "steps": (0, 10**9),
+    "demonstrations": (0, 10**6),
+    "human_budget": (0, 10**12),
+    "takeover_steps": (1, 10**6),
+    "reset_steps": (1, 10**6),
+    "eval_episodes": (1, 10**6),
+    "episodes": (1, 10**6),
+    "seeds": (1, 1_000),
+    "seed": (0, 2**63 - 1),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """What `config.json` records once every default is filled in."""
+
+    robots: int = 10
+    humans: int
+    steps: int = 2000
+    demonstrations: int = 5
+    human_budget: int | None = None
+    takeover_steps: int = 5
+    reset_steps: int = 5
+    eval_episodes: int = 100
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.humans > self.robots:
+            raise FleetlearnError(
+                f"There are {self.humans} humans for {self.robots} robots, and each robot takes "
+                "at most one. Lower --humans or raise --robots."
+            )
+
+
+def checked_numbers(options: Mapping[str, Any]) -> dict[str, int]:
+    """Drop the options that were not given, and refuse any that is out of range."""
+    given = {name: value for name, value in options.items() if value is not None}
+    for name, value in given.items():
+        low, high = _RANGES[name]
+        if not (isinstance(value, Integral) and low <= int(value) <= high):
+            raise FleetlearnError(
+                f"{flag(name)} must be a whole number from {low} to {high:,}, not {value!r}."
+            )
+    return {name: int(value) for name, value in given.items()}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

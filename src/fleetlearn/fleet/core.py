@@ -1,0 +1,272 @@
+"""Who controls which robot: a state machine with no clock, no I/O and no simulator.
+
+Each robot goes round `observe` -> `command` -> `record` at its own pace, and every timer counts
+that robot's own steps. In between, `allocate` pairs supervisors with robots, and `answer` takes
+their input. The rules are those of Fleet-DAgger (Hoque et al., 2022) as IIFL uses them.
+"""
+
+import math
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from fleetlearn.data.files import Arrays
+from fleetlearn.data.steps import NO_POLICY, NOBODY, UNREPORTED, Ending, Mode, Steps, moves
+from fleetlearn.fleet.ledger import Ledger
+from fleetlearn.robots.batch import Outcome
+
+Ids = Int[np.ndarray, " robots"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    takeover_steps: int = 5
+    """The least that a new assignment lasts: the paper's t_T."""
+    reset_steps: int = 5
+    """What a hard reset takes: the paper's t_R. At 0, failed robots reset by themselves."""
+
+
+class Proposal(NamedTuple):
+    """What the policy would do. The defaults stand for having no policy."""
+
+    action: Float[np.ndarray, "robots act"] | float = math.nan
+    uncertainty: Float[np.ndarray, " robots"] | float = math.nan
+    threshold: float = math.nan
+    version: int = NO_POLICY
+
+
+class Question(NamedTuple):
+    """A supervisor is to say what a robot should do about its observation number `tick`."""
+
+    supervisor: int
+    robot: int
+    tick: int
+
+
+class Commands(NamedTuple):
+    mode: Int[np.ndarray, " robots"]
+    action: Float[np.ndarray, "robots act"]
+    """NaN for a robot that is to stand still."""
+
+
+class _Phase(IntEnum):
+    UNSEEN = 0
+    OBSERVED = 1
+    COMMANDED = 2
+
+
+class Fleet:
+    def __init__(
+        self, *, robots: int, observation_size: int, action_size: int, rules: Rules
+    ) -> None:
+        self.rules = rules
+        self.ledger = Ledger.blank(robots, action_size)
+        self._present: set[int] = set()
+        # The step that each robot is in the middle of.
+        self._phase = np.full(robots, _Phase.UNSEEN, np.int8)
+        self._priority = np.zeros((robots, 1))
+        self._observation = np.zeros((robots, observation_size), np.float32)
+        self._proposed = np.zeros((robots, action_size), np.float32)
+        self._action = np.zeros((robots, action_size), np.float32)
+        self._answered = np.zeros(robots, bool)
+        self._uncertainty = np.zeros(robots, np.float32)
+        self._threshold = np.zeros(robots, np.float32)
+        self._version = np.zeros(robots, np.int32)
+        self._mode = np.zeros(robots, np.int8)
+        self._attendant = np.zeros(robots, np.int32)
+        self._finishing_reset = np.zeros(robots, bool)
+
+    def join(self, supervisor: int) -> None:
+        self._present.add(supervisor)
+
+    def leave(self, supervisor: int) -> None:
+        """Put the leaver's robot back in the queue. An unfinished reset starts again."""
+        self._present.discard(supervisor)
+        self._release(self.ledger.supervisor == supervisor)
+
+    def observe(
+        self,
+        robots: Ids,
+        observation: Float[np.ndarray, "robots obs"],
+        proposal: Proposal,
+        priority: Float[np.ndarray, "robots classes"] | None = None,
+    ) -> None:
+        """Begin a step. A robot asks for help if any class of its priority is above zero."""
+        self._advance(robots, _Phase.UNSEEN, _Phase.OBSERVED)
+        self._observation[robots] = observation
+        self._proposed[robots] = proposal.action
+        self._uncertainty[robots] = proposal.uncertainty
+        self._threshold[robots] = proposal.threshold
+        self._version[robots] = proposal.version
+        if priority is not None and self._priority.shape[1] != priority.shape[1]:
+            self._priority = np.zeros((len(self._phase), priority.shape[1]))
+        self._priority[robots] = 0 if priority is None else priority
+
+    def assign(self, *, supervisor: int, robot: int) -> bool:
+        """Let a supervisor take a robot by their own choice, if neither has another."""
+        ledger = self.ledger
+        clash = (ledger.supervisor == supervisor) != (np.arange(len(ledger.hold)) == robot)
+        if supervisor not in self._present or (clash & (ledger.supervisor != NOBODY)).any():
+            return False
+        owed = self.rules.takeover_steps if ledger.supervisor[robot] == NOBODY else 1
+        ledger.supervisor[robot], ledger.hold[robot] = supervisor, max(ledger.hold[robot], owed)
+        return True
+
+    def allocate(self, rng: np.random.Generator, allowance: float = math.inf) -> None:
+        """Send the free supervisors to the most urgent robots that have no locked one.
+
+        Nothing is begun that could take the total of human steps past `allowance`.
+        """
+        ledger = self.ledger
+        assigned = ledger.supervisor != NOBODY
+        # Whether a robot still needs its supervisor is known only when it reports again.
+        locked = assigned & (self._bound() | (self._phase != _Phase.OBSERVED))
+        free = self._present.difference(ledger.supervisor[locked].tolist())
+        chosen = self._rank(~locked, rng)[: len(free)]
+        hold = np.where(assigned[chosen], 1, self.rules.takeover_steps)
+        committed = np.maximum(self._worst_case(ledger.hold), self._reset_left())[locked].sum()
+        affordable = np.cumsum(self._worst_case(hold)) <= allowance - ledger.spent - committed
+        chosen, hold = chosen[affordable], hold[affordable]
+
+        dropped = assigned & ~locked
+        dropped[chosen] = False
+        self._release(dropped)
+        newcomers = chosen[~assigned[chosen]]
+        spare = sorted(free.difference(ledger.supervisor[chosen].tolist()))
+        ledger.supervisor[newcomers] = rng.permutation(spare)[: len(newcomers)]
+        ledger.hold[chosen] = hold
+
+    def questions(self) -> list[Question]:
+        """List the observations that wait for a supervisor's action."""
+        ledger = self.ledger
+        robots = np.flatnonzero(self._expects_answer(slice(None)))
+        columns = ledger.supervisor[robots], robots, ledger.tick[robots]
+        return [Question(*row) for row in zip(*(c.tolist() for c in columns), strict=True)]
+
+    def answer(self, question: Question, action: Float[np.ndarray, " act"]) -> bool:
+        """Take a supervisor's action. One that is late, repeated or not theirs is dropped."""
+        supervisor, robot, tick = question
+        ledger = self.ledger
+        current = ledger.supervisor[robot] == supervisor and ledger.tick[robot] == tick
+        if not (current and self._expects_answer(robot)):
+            return False
+        self._action[robot], self._answered[robot] = action, True
+        return True
+
+    def command(self, robots: Ids) -> Commands:
+        """Decide for good what these robots do about their observations."""
+        self._advance(robots, _Phase.OBSERVED, _Phase.COMMANDED)
+        ledger = self.ledger
+        self._release(robots[~self._bound()[robots]])
+        helped = ledger.supervisor[robots] != NOBODY
+        lacks_action = np.isnan(self._proposed[robots, 0])
+        mode = np.full(len(robots), Mode.POLICY, np.int8)
+        mode[helped | lacks_action] = Mode.HOLDING
+        mode[self._answered[robots]] = Mode.HUMAN
+        failed = ledger.failed[robots]
+        mode[failed] = np.where(helped[failed], Mode.RESETTING, Mode.WAITING)
+
+        alone = robots[mode == Mode.POLICY]
+        self._action[alone] = self._proposed[alone]
+        self._action[robots[~moves(mode)]] = np.nan
+        self._mode[robots], self._attendant[robots] = mode, ledger.supervisor[robots]
+        self._answered[robots] = False
+
+        served = robots[_takes_effort(mode)]
+        ledger.spent += len(served)
+        ledger.hold[served] = np.maximum(ledger.hold[served] - 1, 0)
+        resetting = robots[mode == Mode.RESETTING]
+        ledger.reset_progress[resetting] += 1
+        finishing = resetting[ledger.reset_progress[resetting] >= self.rules.reset_steps]
+        ledger.reset_progress[finishing], self._finishing_reset[finishing] = 0, True
+        return Commands(mode, self._action[robots])
+
+    def record(self, robots: Ids, outcome: Outcome, time: float) -> Steps:
+        """End a step and return its rows. A robot at step 0 afterwards needs a new episode."""
+        self._advance(robots, _Phase.COMMANDED, _Phase.UNSEEN)
+        ledger = self.ledger
+        mode, attendant = self._mode[robots], self._attendant[robots]
+        over = (outcome.ending != Ending.NONE) & ~ledger.failed[robots]
+        ending = np.where(over, outcome.ending, Ending.NONE).astype(np.int8)
+        ending[self._finishing_reset[robots]] = Ending.RESET
+        applied = outcome.applied_action
+        steps = Steps(
+            robot=robots.astype(np.int32),
+            episode=ledger.episode[robots],
+            step=ledger.step[robots],
+            tick=ledger.tick[robots],
+            time=np.full(len(robots), time),
+            observation=self._observation[robots],
+            action=np.where(np.isnan(applied), self._action[robots], applied),
+            proposed_action=self._proposed[robots],
+            mode=mode,
+            controller=np.where(_takes_effort(mode), attendant, NOBODY),
+            watcher=attendant,
+            uncertainty=self._uncertainty[robots],
+            threshold=self._threshold[robots],
+            policy_version=self._version[robots],
+            reward=outcome.reward,
+            cost=outcome.cost,
+            ending=ending,
+            success=np.where(over, outcome.success, UNREPORTED),
+            final_observation=np.where(over[:, None], outcome.observation, np.nan),
+        )
+        ledger.tick[robots] += 1
+        ledger.step[robots] += 1
+        ledger.last_action[robots[steps.moved]] = steps.action[steps.moved]
+        self._finishing_reset[robots] = False
+        ended = ending != Ending.NONE
+        if ended.any():
+            broken = (ending == Ending.FAILED) & (self.rules.reset_steps > 0)
+            self._priority[robots[ended]] = 0
+            ledger.failed[robots[ended]] = broken[ended]
+            ledger.begin_episodes(robots[ended & ~broken])
+        return steps
+
+    def snapshot(self) -> Arrays:
+        """Copy all that `restore` needs, when no robot is in the middle of a step."""
+        return {name: np.array(value) for name, value in vars(self.ledger).items()}
+
+    def restore(self, snapshot: Arrays) -> None:
+        self.ledger = Ledger(**{name: snapshot[name].copy() for name in vars(self.ledger)})
+
+    def _advance(self, robots: Ids, current: _Phase, following: _Phase) -> None:
+        if (out_of_turn := self._phase[robots] != current).any():
+            raise ValueError(f"Robots {robots[out_of_turn]} are not {current.name.lower()}.")
+        self._phase[robots] = following
+
+    def _bound(self) -> Bool[np.ndarray, " robots"]:
+        """Whether each robot's supervisor owes it more steps."""
+        return (self.ledger.hold > 0) | (self.ledger.reset_progress > 0)
+
+    def _expects_answer(self, robots: int | slice) -> np.ndarray:
+        observed = self._phase[robots] == _Phase.OBSERVED
+        unanswerable = self.ledger.failed[robots] | self._answered[robots]
+        return observed & (self.ledger.hold[robots] > 0) & ~unanswerable
+
+    def _rank(self, eligible: Bool[np.ndarray, " robots"], rng: np.random.Generator) -> Ids:
+        """Return the eligible robots that ask for help, most urgent first."""
+        asking = np.flatnonzero(eligible & (self._priority > 0).any(axis=1))
+        # Failed robots often tie; breaking ties by index would starve the last ones.
+        return asking[np.lexsort((rng.random(len(asking)), *-self._priority[asking].T[::-1]))]
+
+    def _worst_case(self, hold: Int[np.ndarray, " robots"]) -> Int[np.ndarray, " robots"]:
+        """The most that a hold can cost: a reset may begin on its last step."""
+        return np.where(hold > 0, hold + max(self.rules.reset_steps - 1, 0), 0)
+
+    def _reset_left(self) -> Int[np.ndarray, " robots"]:
+        progress = self.ledger.reset_progress
+        return np.where(progress > 0, self.rules.reset_steps - progress, 0)
+
+    def _release(self, robots: np.ndarray) -> None:
+        ledger = self.ledger
+        ledger.supervisor[robots] = NOBODY
+        ledger.hold[robots] = ledger.reset_progress[robots] = 0
+        self._answered[robots] = False
+
+
+def _takes_effort(mode: Int[np.ndarray, " robots"]) -> Bool[np.ndarray, " robots"]:
+    return (mode == Mode.HUMAN) | (mode == Mode.RESETTING)

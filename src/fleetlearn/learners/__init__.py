@@ -1,0 +1,1 @@
+"""Objectives, and the schedules that turn logged steps into numbered policies."""

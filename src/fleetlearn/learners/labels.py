@@ -1,0 +1,78 @@
+"""The aggregated data set: every observation with the action that a supervisor gave for it."""
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from fleetlearn.data.steps import Mode, Steps
+from fleetlearn.robots.spaces import Spaces
+
+_FRESH_SHARE = 0.25
+_MAX_FRESH_BOOST = 20
+"""How much likelier a fresh label may be than an old one, so that a stray few cannot dominate."""
+
+
+class Labels:
+    """Each label enters each member's bootstrap a Poisson(1) number of times, as it arrives."""
+
+    def __init__(self, spaces: Spaces, members: int, rng: np.random.Generator) -> None:
+        self._rng = rng
+        self._observations = _Growing(np.float32, spaces.observation_size)
+        self._actions = _Growing(np.float32, spaces.action_size)
+        self._bootstraps = [_Growing(np.int64) for _ in range(members)]
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+    @property
+    def observations(self) -> Float[np.ndarray, "labels obs"]:
+        return self._observations.rows
+
+    @property
+    def actions(self) -> Float[np.ndarray, "labels act"]:
+        return self._actions.rows
+
+    def add(self, steps: Steps) -> None:
+        """Keep the steps that a supervisor drove. Resets and autonomous steps give no label."""
+        human = steps.mode == Mode.HUMAN
+        if not human.any():
+            return
+        new = len(self) + np.arange(human.sum())
+        self._observations.extend(steps.observation[human])
+        self._actions.extend(steps.action[human])
+        if len(self._bootstraps) > 1:
+            repeats = self._rng.poisson(1.0, (len(new), len(self._bootstraps)))
+            for bootstrap, times in zip(self._bootstraps, repeats.T, strict=True):
+                bootstrap.extend(np.repeat(new, times))
+
+    def draw(
+        self, updates: int, batch: int, rng: np.random.Generator, *, fresh_from: int = 0
+    ) -> Int[np.ndarray, "updates members batch"]:
+        """Pick the labels that each member sees in each update, favouring the fresh ones.
+
+        Drawn evenly, a few corrections would drown among the demonstrations.
+        """
+        picks = []
+        for bootstrap in self._bootstraps:
+            # A lone member, or one whose bootstrap is still empty, learns from everything.
+            pool = bootstrap.rows if len(bootstrap.rows) else np.arange(len(self))
+            first_fresh = np.searchsorted(pool, fresh_from)
+            share = min(_FRESH_SHARE, _MAX_FRESH_BOOST * (1 - first_fresh / len(pool)))
+            starts = np.where(np.arange(batch) < int(share * batch), first_fresh, 0)
+            picks.append(pool[rng.integers(starts, len(pool), (updates, batch))])
+        return np.stack(picks, axis=1)
+
+
+class _Growing:
+    """An array that doubles its storage as it fills."""
+
+    def __init__(self, dtype: type, *row_shape: int) -> None:
+        self._storage: np.ndarray = np.empty((0, *row_shape), dtype)
+        self.rows = self._storage
+
+    def extend(self, rows: np.ndarray) -> None:
+        start, end = len(self.rows), len(self.rows) + len(rows)
+        if end > len(self._storage):
+            self._storage = np.empty_like(self._storage, shape=(2 * end, *rows.shape[1:]))
+            self._storage[:start] = self.rows
+        self._storage[start:end] = rows
+        self.rows = self._storage[:end]

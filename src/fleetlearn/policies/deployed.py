@@ -1,0 +1,95 @@
+"""A trained policy as its user calls it: NumPy in, NumPy out, in the environment's units."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from fleetlearn.errors import FleetlearnError
+from fleetlearn.policies.version import PolicyVersion, noise_for
+from fleetlearn.robots.spaces import Spaces
+from fleetlearn.seeding import Stream, derive_seed
+
+
+@dataclass(frozen=True)
+class Decision:
+    """One entry for each observation."""
+
+    action: np.ndarray
+    uncertainty: Float[np.ndarray, " robots"]
+    wants_help: Bool[np.ndarray, " robots"]
+
+
+@dataclass
+class _Robot:
+    """What is remembered of one robot."""
+
+    number: int
+    episode: int = -1
+    episode_seed: int = 0
+    step: int = 0
+    previous_action: Any = None
+
+
+class DeployedPolicy:
+    """Remembers each robot's last action, so call `reset` when an episode begins."""
+
+    def __init__(self, version: PolicyVersion, spaces: Spaces, seed: int = 0) -> None:
+        self.spaces, self.threshold, self.version = spaces, version.threshold, version.number
+        self._version, self._seed = version, seed
+        self._no_action = np.full(spaces.action_size, np.nan, np.float32)
+        self._robots: dict[Hashable, _Robot] = {}
+
+    def act(self, observation: Any, *, robot: Hashable = 0) -> Any:
+        """Return the action for one observation."""
+        return self._step([observation], [robot], with_uncertainty=False)[0][0]
+
+    def decide(self, observations: Any, *, robots: Iterable[Hashable] | None = None) -> Decision:
+        """Decide for a batch, whose rows belong to `robots`, or else to robots 0, 1, 2 and so on.
+
+        Dict observations may come as a list of dicts or as a dict of batches.
+        """
+        action, uncertainty = self._step(observations, robots, with_uncertainty=True)
+        return Decision(action, uncertainty, uncertainty >= self.threshold)
+
+    def reset(self, *, robots: Iterable[Hashable] | None = None) -> None:
+        """Begin a new episode for these robots, or else for all."""
+        for name in self._robots if robots is None else robots:
+            self._begin_episode(self._robot(name))
+
+    def _step(
+        self, observations: Any, names: Iterable[Hashable] | None, *, with_uncertainty: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        try:
+            flat = self.spaces.flatten_observations(observations)
+        except ValueError as error:
+            raise FleetlearnError(
+                f"An observation {error}. `act` takes one observation, and `decide` a batch."
+            ) from None
+        robots = [self._robot(name) for name in (range(len(flat)) if names is None else names)]
+        if not len(flat) == len(robots) == len({robot.number for robot in robots}):
+            raise FleetlearnError(f"`robots` must name {len(flat)} different robots, one a row.")
+        if not robots:
+            return self.spaces.native_actions(self._no_action[None][:0]), np.zeros(0, np.float32)
+        actions, uncertainty = self._version.decide(
+            flat,
+            np.array([robot.previous_action for robot in robots]),
+            noise_for([robot.episode_seed for robot in robots], [robot.step for robot in robots]),
+            with_uncertainty=with_uncertainty,
+        )
+        for robot, action in zip(robots, actions, strict=True):
+            robot.previous_action, robot.step = action, robot.step + 1
+        return self.spaces.native_actions(actions), np.array(uncertainty)
+
+    def _robot(self, name: Hashable) -> _Robot:
+        if name not in self._robots:
+            self._robots[name] = _Robot(number=len(self._robots))
+            self._begin_episode(self._robots[name])
+        return self._robots[name]
+
+    def _begin_episode(self, robot: _Robot) -> None:
+        robot.episode += 1
+        robot.episode_seed = derive_seed(self._seed, Stream.DEPLOYMENT, robot.number, robot.episode)
+        robot.step, robot.previous_action = 0, self._no_action

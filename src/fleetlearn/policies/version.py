@@ -1,0 +1,111 @@
+"""One numbered, trained policy, and the compiled call with which it decides for a fleet."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import Any, Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, UInt32
+from numpy.typing import ArrayLike
+
+from fleetlearn.data.files import pack_arrays, read_arrays, reading, write_atomically
+from fleetlearn.policies.batching import map_rows
+from fleetlearn.policies.contract import Memory, Policy
+from fleetlearn.policies.weights import Weights, fill_arrays, initial_weights, name_arrays
+from fleetlearn.robots.spaces import Spaces
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicyVersion:
+    """Works on flat observations and actions, in the environment's units."""
+
+    policy: Policy
+    weights: Weights
+    threshold: float = float("inf")
+    """The uncertainty at which a robot asks for help."""
+    number: int = 0
+    tick: int = 0
+    """The fleet step at which it was published."""
+
+    def decide(
+        self,
+        observations: Float[np.ndarray, "robots obs"],
+        previous_actions: Float[np.ndarray, "robots act"],
+        noise: UInt32[np.ndarray, "robots 2"],
+        *,
+        with_uncertainty: bool = True,
+    ) -> tuple[Float[np.ndarray, "robots act"], Float[np.ndarray, " robots"]]:
+        """Return actions and uncertainties. A previous action of NaN starts an episode."""
+        compiled = self._full_decision if with_uncertainty else self._action_alone
+        actions, uncertainties = map_rows(compiled, observations, previous_actions, noise)
+        return actions, uncertainties
+
+    def energies(
+        self, observation: Float[np.ndarray, " obs"], actions: Float[np.ndarray, "n act"]
+    ) -> Float[np.ndarray, "members n"] | None:
+        """Return each member's energy at these actions, or None for a policy that has none."""
+        if not hasattr(self.policy, "energies"):
+            return None
+        return np.asarray(_energies(self.policy, self.weights, observation, actions))
+
+    def save(self, path: Path) -> None:
+        labels = {"threshold": self.threshold, "number": self.number, "tick": self.tick}
+        write_atomically(path, pack_arrays(name_arrays(self.weights) | labels))
+
+    @classmethod
+    def load(cls, path: Path, policy: Policy, spaces: Spaces) -> Self:
+        arrays, template = read_arrays(path), initial_weights(policy, spaces, seed=0)
+        with reading(path):
+            if not all(np.isfinite(arrays[name]).all() for name in name_arrays(template)):
+                raise ValueError("a weight is not finite")
+            labels = {name: arrays[name].item() for name in ("threshold", "number", "tick")}
+            return cls(policy=policy, weights=fill_arrays(template, arrays), **labels)
+
+    @cached_property
+    def _full_decision(self) -> Callable[..., Any]:
+        return self._bind(with_uncertainty=True)
+
+    @cached_property
+    def _action_alone(self) -> Callable[..., Any]:
+        return self._bind(with_uncertainty=False)
+
+    def _bind(self, *, with_uncertainty: bool) -> Callable[..., Any]:
+        # Flattening the modules once, not in every call, saves as long as a decision takes.
+        leaves, structure = jax.tree.flatten(self.weights)
+        arrays, constants = eqx.partition(leaves, eqx.is_array)
+        return partial(_compile(self.policy, structure, tuple(constants), with_uncertainty), arrays)
+
+
+def noise_for(episode_seeds: ArrayLike, steps: ArrayLike) -> UInt32[np.ndarray, "robots 2"]:
+    """Return the random key of each robot's step."""
+    return np.array([episode_seeds, steps], np.uint32).T
+
+
+@cache
+def _compile(
+    policy: Policy, structure: Any, constants: tuple[Any, ...], with_uncertainty: bool
+) -> Callable[..., Any]:
+    def decide(arrays: list[Any], observation: Array, previous: Array, noise: Array) -> Any:
+        weights = structure.unflatten(eqx.combine(arrays, list(constants)))
+        scaling, has_previous = weights.scaling, ~jnp.isnan(previous[0])
+        memory = Memory(jnp.where(has_previous, scaling.action(previous), 0.0), has_previous)
+        key = jax.random.wrap_key_data(noise, impl="threefry2x32")
+        action, uncertainty = policy.decide(
+            weights.networks, scaling.observation(observation), memory, key
+        )
+        # Left unused, the uncertainty is compiled away. One that overflowed is the highest.
+        reported = jnp.nan_to_num(uncertainty, nan=jnp.inf) if with_uncertainty else jnp.nan
+        return scaling.flat_action(action), reported
+
+    return jax.jit(jax.vmap(decide, in_axes=(None, 0, 0, 0)))
+
+
+@eqx.filter_jit
+def _energies(policy: Any, weights: Weights, observation: Any, actions: Any) -> Array:
+    scaled = jax.vmap(weights.scaling.action)(actions)
+    return policy.energies(weights.networks, weights.scaling.observation(observation), scaled)

@@ -1,0 +1,56 @@
+"""A policy's numbers: building them, and turning them into named arrays and back."""
+
+from typing import Any, TypeVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import PRNGKeyArray
+
+from fleetlearn.data.files import Arrays
+from fleetlearn.policies.contract import Policy, Shape
+from fleetlearn.policies.scaling import Scaling, shape_of
+from fleetlearn.robots.spaces import Spaces
+
+Tree = TypeVar("Tree")
+
+
+class Weights(eqx.Module):
+    networks: Any
+    """The members, stacked along a leading axis of each array."""
+    scaling: Scaling
+
+
+def initial_weights(policy: Policy, spaces: Spaces, seed: int) -> Weights:
+    networks = _stack_members(policy, shape_of(spaces), jax.random.key(seed))
+    return Weights(networks, Scaling.neutral(spaces))
+
+
+@eqx.filter_jit
+def _stack_members(policy: Policy, shape: Shape, key: PRNGKeyArray) -> Any:
+    keys = jax.random.split(key, policy.members)
+    return eqx.filter_vmap(lambda key: policy.network(shape, key))(keys)
+
+
+def name_arrays(tree: Any) -> Arrays:
+    leaves = jax.tree.leaves_with_path(tree)
+    return {_name(path): np.asarray(leaf) for path, leaf in leaves if eqx.is_array(leaf)}
+
+
+def fill_arrays(template: Tree, arrays: Arrays) -> Tree:
+    """Undo `name_arrays`. Raises KeyError or ValueError if the arrays do not fit `template`."""
+
+    def fill(path: Any, leaf: Any) -> Any:
+        if not eqx.is_array(leaf):
+            return leaf
+        array = arrays[_name(path)]
+        if array.shape != leaf.shape:
+            raise ValueError(f"{_name(path)} has shape {array.shape}, not {leaf.shape}")
+        return jnp.asarray(array) if isinstance(leaf, jax.Array) else array
+
+    return jax.tree.map_with_path(fill, template)
+
+
+def _name(path: Any) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator=".")

@@ -1,0 +1,98 @@
+"""A run boiled down to what the report draws, in one pass over its log."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from fleetlearn.data.files import damaged, reading
+from fleetlearn.data.run_folder import RunFolder
+from fleetlearn.data.steps import NOBODY, Mode, Steps
+from fleetlearn.fleet.metrics import Tally, return_on_human_effort
+from fleetlearn.policies.catalog import rebuild_policy
+from fleetlearn.policies.version import PolicyVersion
+from fleetlearn.robots.spaces import Spaces
+from fleetlearn.tasks.task import Evidence
+
+_STRETCHES = 500
+_TIMELINE_ROBOTS = 50
+
+ALONE, IDLE, RESETTING, FIRST_HUMAN = range(4)
+"""Marks on the timeline. Human number j is `FIRST_HUMAN + j`."""
+
+
+class Digest:
+    def __init__(self, folder: RunFolder) -> None:
+        self.folder, self.config, self.summary = folder, folder.read_config(), folder.read_summary()
+        with reading(folder.config_file):
+            self.settings: dict[str, Any] = self.config["settings"]
+            self.task, self.method = str(self.config["task"]), str(self.config["method"]["name"])
+            self.tally = Tally(self.settings["steps"], _STRETCHES)
+            robots = min(self.settings["robots"], _TIMELINE_ROBOTS)
+        count = len(self.tally.edges) - 1
+        self.timeline = np.full((robots, count), ALONE)
+        self.peak_uncertainty, self.threshold = np.full((2, count), np.nan)
+        self._log_uncertainty, self._measured = np.zeros((2, count))
+        self._early: Steps | None = None
+        self._late: Steps | None = None
+        with reading(folder.steps.folder):
+            for steps in folder.steps:
+                self._add(steps)
+        with reading(folder.summary_file):
+            self.curve: list[dict[str, Any]] = (
+                self.summary["learning_curve"] if self.summary else []
+            )
+            logged = int(self.tally.total("total_steps"))
+            if self.summary and self.summary["total_steps"] != logged:
+                reason = f"it holds {logged} of {self.summary['total_steps']} steps"
+                raise damaged(folder.steps.folder, reason)
+
+    @property
+    def experiment(self) -> str:
+        """Is the same for runs that differ only in their seed."""
+        parts = [self.config[name] for name in ("task", "method", "supervisors")]
+        return json.dumps([*parts, self.settings | {"seed": None}, self.summary is None])
+
+    @property
+    def typical_uncertainty(self) -> np.ndarray:
+        """The geometric mean within each stretch."""
+        return np.exp(self._log_uncertainty / np.where(self._measured, self._measured, np.nan))
+
+    @property
+    def rohe(self) -> np.ndarray:
+        reward, effort = (self.tally.running_total(n) for n in ("total_reward", "human_steps"))
+        robots, humans = self.settings["robots"], self.settings["humans"]
+        return return_on_human_effort(reward, effort, robots=robots, humans=humans)
+
+    def evidence(self) -> Evidence | None:
+        if self._early is None or self._late is None:
+            return None
+        with reading(self.folder.config_file):
+            policy = rebuild_policy(self.config["method"]["policy"])
+            spaces = Spaces.from_json(self.config["spaces"])
+        versions = self.folder.policy_versions()
+        files = [self.folder.policy_file(v) for v in sorted({*versions[:1], *versions[-1:]})]
+        return Evidence(
+            demonstrations=next(iter(self.folder.demonstrations), None),
+            early=self._early,
+            late=self._late,
+            policies=[PolicyVersion.load(file, policy, spaces) for file in files] if policy else [],
+        )
+
+    def _add(self, steps: Steps) -> None:
+        self._early, self._late = self._early or steps, steps
+        self.tally.add(steps)
+        stretch = self.tally.stretch_of(steps)
+        marks = np.select(
+            [steps.mode == Mode.RESETTING, steps.controller != NOBODY, steps.mode == Mode.WAITING],
+            [RESETTING, FIRST_HUMAN + steps.controller, IDLE],
+            ALONE,
+        )
+        shown = (steps.robot < len(self.timeline)) & (marks != ALONE)
+        np.maximum.at(self.timeline, (steps.robot[shown], stretch[shown]), marks[shown])
+        measured = np.isfinite(steps.uncertainty) & (steps.uncertainty > 0)
+        uncertainty, stretch = steps.uncertainty[measured].astype(float), stretch[measured]
+        np.fmax.at(self.peak_uncertainty, stretch, uncertainty)
+        self.threshold[stretch] = steps.threshold[measured]
+        self._log_uncertainty += np.bincount(stretch, np.log(uncertainty), len(self._measured))
+        self._measured += np.bincount(stretch, minlength=len(self._measured))

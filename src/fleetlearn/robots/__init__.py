@@ -1,0 +1,1 @@
+"""Batches of robots, and the spaces in which they observe and act."""

@@ -1,0 +1,30 @@
+"""Randomness as a function of where it is used, so that nothing depends on the order of calls."""
+
+from enum import IntEnum
+
+import numpy as np
+
+
+class Stream(IntEnum):
+    """The independent uses of a run's seed."""
+
+    DEMONSTRATION = 1
+    FLEET = 2
+    EVALUATION = 3
+    DEPLOYMENT = 4
+    EPISODE = 5
+    ALLOCATION = 6
+    SUPERVISOR = 7
+    BOOTSTRAP = 8
+    WEIGHTS = 9
+    TRAINING = 10
+    CALIBRATION = 11
+
+
+def derive_seed(seed: int, stream: Stream, *place: int) -> int:
+    """Return a 31-bit seed, which every simulator accepts, for one place in a stream."""
+    return int(np.random.SeedSequence([seed, stream, *place]).generate_state(1)[0] >> 1)
+
+
+def derive_rng(seed: int, stream: Stream, *place: int) -> np.random.Generator:
+    return np.random.default_rng([seed, stream, *place])

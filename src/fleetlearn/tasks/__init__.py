@@ -1,0 +1,1 @@
+"""What a fleet works on: built-in tasks, and the user's own."""

@@ -1,0 +1,43 @@
+"""A task: an environment, with the supervisors and the numbers of its protocol if it has them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import gymnasium as gym
+
+from fleetlearn.data.steps import Steps
+from fleetlearn.policies.version import PolicyVersion
+from fleetlearn.supervisors.supervisor import SupervisorLike
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """What a task may draw about a run, for the report."""
+
+    demonstrations: Steps | None
+    early: Steps
+    """The start of the log."""
+    late: Steps
+    """The end of the log."""
+    policies: Sequence[PolicyVersion]
+    """The first, and the last if there was another. None of a user's own kind."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    name: str
+    make_env: Callable[[], gym.Env]
+    make_demonstration_env: Callable[[], gym.Env] | None = None
+    """For a task that changes after the demonstrations."""
+    supervisors: Sequence[SupervisorLike] = ()
+    protocol: Mapping[str, int] = field(default_factory=dict)
+    """Settings that take the place of the general defaults."""
+    replayable: bool = False
+    """Whether a seed and the logged actions repeat an episode, harmlessly. If so, a resumed run
+    goes on in mid-episode. Never set it for real hardware."""
+    illustrate: "Callable[[Evidence], Mapping[str, Figure]] | None" = None
+    """Draws figures for the report, by caption."""
