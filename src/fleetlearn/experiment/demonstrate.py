@@ -8,7 +8,7 @@ from fleetlearn.data.step_log import StepLog
 from fleetlearn.experiment.lockstep import Lockstep
 from fleetlearn.experiment.plan import Plan
 from fleetlearn.experiment.replay import pick_up
-from fleetlearn.fleet.core import Proposal, Rules
+from fleetlearn.fleet.core import Rules
 from fleetlearn.progress import Progress
 from fleetlearn.robots.gym_robots import GymRobots
 from fleetlearn.robots.spaces import Spaces
@@ -28,11 +28,7 @@ def demonstrate(plan: Plan, spaces: Spaces, log: StepLog, progress: Progress) ->
             done += np.bincount(steps.robot[steps.ends_episode], minlength=count)
         with log, progress.stage("Demonstrations", count * episodes, done.sum()) as advance:
             while len(active := np.flatnonzero(done < episodes)):
-                driver.start_episodes(active)
-                driver.core.observe(active, driver.observations[active], Proposal())
-                for robot in active.tolist():
-                    driver.core.assign(supervisor=robot, robot=robot)
-                steps = driver.act(active)
+                steps = driver.demonstrate(active)
                 log.append(steps, driver.core.snapshot())
                 done[active] += steps.ends_episode
                 advance(int(steps.ends_episode.sum()))

@@ -76,6 +76,14 @@ class Lockstep:
             )
         return Proposal(actions[robots], uncertainties[robots], policy.threshold, policy.number)
 
+    def demonstrate(self, robots: Ids) -> Steps:
+        """Take a whole step in which each robot is driven by the person of the same number."""
+        self.start_episodes(robots)
+        self.core.observe(robots, self.observations[robots], Proposal())
+        for robot in robots.tolist():
+            self.core.assign(supervisor=robot, robot=robot)
+        return self.act(robots)
+
     def act(self, robots: Ids) -> Steps:
         core, spaces = self.core, self.robots.spaces
         for question in core.questions():

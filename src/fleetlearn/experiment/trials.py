@@ -1,4 +1,4 @@
-"""Trying a policy alone on fresh episodes."""
+"""Trying a policy, or a supervisor, alone on fresh episodes."""
 
 from typing import Any
 
@@ -12,12 +12,13 @@ from fleetlearn.policies.version import PolicyVersion
 from fleetlearn.progress import Progress
 from fleetlearn.robots.batch import Robots
 from fleetlearn.seeding import Stream, derive_seed
+from fleetlearn.supervisors.supervisor import NamedSupervisor
 
 
 def run_trials(
     robots: Robots,
     count: int,
-    policy: PolicyVersion,
+    pilot: PolicyVersion | NamedSupervisor,
     *,
     episodes: int,
     seed: int,
@@ -25,15 +26,19 @@ def run_trials(
 ) -> dict[str, Any]:
     """Return the success rate, mean return and mean cost, each with its 95% interval."""
     seed = derive_seed(seed, Stream.EVALUATION)
-    driver = Lockstep(robots, count, rules=Rules(reset_steps=0), seed=seed)
+    people = [pilot] * count if isinstance(pilot, NamedSupervisor) else []
+    driver = Lockstep(robots, count, rules=Rules(reset_steps=0), seed=seed, people=people)
     ledger, everyone = driver.core.ledger, driver.everyone
     returns, costs, verdicts = np.zeros(episodes), np.zeros(episodes), np.zeros(episodes)
     with progress.stage("Evaluating", episodes) as advance:
         # Each robot has a fixed share: taking the first trials to finish would favour short ones.
         while len(active := np.flatnonzero(ledger.episode * count + everyone < episodes)):
-            proposal = driver.propose(active, policy, with_uncertainty=False)
-            driver.core.observe(active, driver.observations[active], proposal)
-            steps = driver.act(active)
+            if isinstance(pilot, NamedSupervisor):
+                steps = driver.demonstrate(active)
+            else:
+                proposal = driver.propose(active, pilot, with_uncertainty=False)
+                driver.core.observe(active, driver.observations[active], proposal)
+                steps = driver.act(active)
             trial = steps.episode * count + steps.robot
             returns[trial] += steps.reward
             costs[trial] += steps.cost
