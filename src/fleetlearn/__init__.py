@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fleetlearn.bench.suites import benchmark as benchmark
+    from fleetlearn.bench.benchmark import benchmark as benchmark
     from fleetlearn.errors import FleetlearnError as FleetlearnError
     from fleetlearn.experiment.demo import demo as demo
     from fleetlearn.experiment.loading import evaluate as evaluate
@@ -21,7 +21,7 @@ _HOMES = {
     "FleetlearnError": "errors",
     "Method": "methods",
     "Task": "tasks.task",
-    "benchmark": "bench.suites",
+    "benchmark": "bench.benchmark",
     "demo": "experiment.demo",
     "evaluate": "experiment.loading",
     "load_policy": "experiment.loading",

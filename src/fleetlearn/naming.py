@@ -42,6 +42,8 @@ def describe(part: Any) -> Any:
         return part
     if isinstance(part, list | tuple):
         return [describe(item) for item in part]
+    if isinstance(part, dict):
+        return {name: describe(item) for name, item in part.items()}
     if dataclasses.is_dataclass(part):
         fields = {f.name: describe(getattr(part, f.name)) for f in dataclasses.fields(part)}
         return {"part": name_of(part), **fields}

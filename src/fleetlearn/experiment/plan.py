@@ -101,12 +101,11 @@ class Plan:
         return [self.supervisors[i % len(self.supervisors)] for i in range(self.settings.humans)]
 
     def to_config(self, spaces: Spaces) -> dict[str, Any]:
-        versions = {name: metadata.version(name) for name in _LIBRARIES}
         return {
             **self._identity(),
             "settings": asdict(self.settings),
             "spaces": spaces.to_json(),
-            "versions": {"python": platform.python_version(), **versions},
+            "versions": library_versions(),
         }
 
     def _identity(self) -> dict[str, Any]:
@@ -115,6 +114,10 @@ class Plan:
             "method": describe(self.method),
             "supervisors": [supervisor.name for supervisor in self.supervisors],
         }
+
+
+def library_versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {n: metadata.version(n) for n in _LIBRARIES}
 
 
 def _brief(value: Any) -> str:

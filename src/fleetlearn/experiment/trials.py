@@ -1,5 +1,6 @@
-"""Trying a policy, or a supervisor, alone on fresh episodes."""
+"""Trying a policy, or supervisors, alone on fresh episodes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from fleetlearn.supervisors.supervisor import NamedSupervisor
 def run_trials(
     robots: Robots,
     count: int,
-    pilot: PolicyVersion | NamedSupervisor,
+    pilot: PolicyVersion | Sequence[NamedSupervisor],
     *,
     episodes: int,
     seed: int,
@@ -26,14 +27,14 @@ def run_trials(
 ) -> dict[str, Any]:
     """Return the success rate, mean return and mean cost, each with its 95% interval."""
     seed = derive_seed(seed, Stream.EVALUATION)
-    people = [pilot] * count if isinstance(pilot, NamedSupervisor) else []
+    people = [pilot[i % len(pilot)] for i in range(count)] if isinstance(pilot, Sequence) else []
     driver = Lockstep(robots, count, rules=Rules(reset_steps=0), seed=seed, people=people)
     ledger, everyone = driver.core.ledger, driver.everyone
     returns, costs, verdicts = np.zeros(episodes), np.zeros(episodes), np.zeros(episodes)
     with progress.stage("Evaluating", episodes) as advance:
         # Each robot has a fixed share: taking the first trials to finish would favour short ones.
         while len(active := np.flatnonzero(ledger.episode * count + everyone < episodes)):
-            if isinstance(pilot, NamedSupervisor):
+            if isinstance(pilot, Sequence):
                 steps = driver.demonstrate(active)
             else:
                 proposal = driver.propose(active, pilot, with_uncertainty=False)

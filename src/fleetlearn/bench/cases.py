@@ -1,0 +1,68 @@
+"""The rows of a suite: a method that learns a task, or a yardstick that needs no learning."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fleetlearn.bench.results import Record
+from fleetlearn.experiment.run import run
+from fleetlearn.experiment.settings import Settings
+from fleetlearn.experiment.trials import run_trials
+from fleetlearn.methods import Method
+from fleetlearn.progress import Progress
+from fleetlearn.robots.gym_robots import GymRobots
+from fleetlearn.supervisors.supervisor import Scene, SupervisorLike, resolve_supervisor
+from fleetlearn.tasks.registry import resolve_task
+
+
+@dataclass(frozen=True)
+class Learning:
+    task: str
+    method: Method
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """For `run`."""
+
+    @property
+    def name(self) -> str:
+        return self.method.name
+
+    def measure(self, seed: int, folder: Path, *, quiet: bool) -> Record:
+        options = {"task": self.task, "method": self.method, **self.options}
+        summary = run(**options, seed=seed, out=folder, resume=True, quiet=quiet).summary
+        return summary | {"before": summary["learning_curve"][0]["scores"]}
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """Supervisors on their own, in the episodes on which policies are tried."""
+
+    task: str
+    name: str
+    supervisors: Sequence[SupervisorLike] = ()
+    """By default the task's own."""
+
+    def measure(self, seed: int, folder: Path, *, quiet: bool) -> Record:
+        task = resolve_task(self.task)
+        people = [resolve_supervisor(one) for one in self.supervisors or task.supervisors]
+        count, episodes = Settings.robots, Settings.eval_episodes
+        with closing(GymRobots(task.make_env, count)) as robots:
+            progress = Progress(quiet=quiet)
+            scores = run_trials(
+                robots, count, people, episodes=episodes, seed=seed, progress=progress
+            )
+        return {"autonomous": scores}
+
+
+class Dice:
+    """Acts uniformly at random."""
+
+    def advise(self, scene: Scene) -> np.ndarray:
+        scene.env.action_space.seed(int(scene.rng.integers(2**31)))
+        return scene.env.action_space.sample()
+
+
+Case = Learning | Yardstick
