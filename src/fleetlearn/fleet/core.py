@@ -101,9 +101,12 @@ class Fleet:
         self._uncertainty[robots] = proposal.uncertainty
         self._threshold[robots] = proposal.threshold
         self._version[robots] = proposal.version
-        if priority is not None and self._priority.shape[1] != priority.shape[1]:
-            self._priority = np.zeros((len(self._phase), priority.shape[1]))
-        self._priority[robots] = 0 if priority is None else priority
+        self._priority[robots] = 0
+        if priority is not None:
+            classes = priority.shape[1]
+            if (extra := classes - self._priority.shape[1]) > 0:
+                self._priority = np.pad(self._priority, ((0, 0), (0, extra)))
+            self._priority[robots, :classes] = priority
 
     def assign(self, *, supervisor: int, robot: int) -> bool:
         """Let a supervisor take a robot by their own choice, if neither has another."""
@@ -182,6 +185,7 @@ class Fleet:
         ledger.reset_progress[resetting] += 1
         finishing = resetting[ledger.reset_progress[resetting] >= self.rules.reset_steps]
         ledger.reset_progress[finishing], self._finishing_reset[finishing] = 0, True
+        self._priority[finishing] = 0
         return Commands(mode, self._action[robots])
 
     def record(self, robots: Ids, outcome: Outcome, time: float) -> Steps:
@@ -189,18 +193,23 @@ class Fleet:
         self._advance(robots, _Phase.COMMANDED, _Phase.UNSEEN)
         ledger = self.ledger
         mode, attendant = self._mode[robots], self._attendant[robots]
-        over = (outcome.ending != Ending.NONE) & ~ledger.failed[robots]
+        # A failed robot does and earns nothing, whatever it reports.
+        working = ~ledger.failed[robots]
+        over = (outcome.ending != Ending.NONE) & working
         ending = np.where(over, outcome.ending, Ending.NONE).astype(np.int8)
         ending[self._finishing_reset[robots]] = Ending.RESET
-        applied = outcome.applied_action
+        # The log's columns keep their types, whichever ones a driver passes.
+        applied = outcome.applied_action.astype(np.float32)
+        reported = ~np.isnan(applied) & working[:, None]
+        final = outcome.observation.astype(np.float32)
         steps = Steps(
             robot=robots.astype(np.int32),
             episode=ledger.episode[robots],
             step=ledger.step[robots],
             tick=ledger.tick[robots],
-            time=np.full(len(robots), time),
+            time=np.full(len(robots), time, float),
             observation=self._observation[robots],
-            action=np.where(np.isnan(applied), self._action[robots], applied),
+            action=np.where(reported, applied, self._action[robots]),
             proposed_action=self._proposed[robots],
             mode=mode,
             controller=np.where(_takes_effort(mode), attendant, NOBODY),
@@ -208,11 +217,11 @@ class Fleet:
             uncertainty=self._uncertainty[robots],
             threshold=self._threshold[robots],
             policy_version=self._version[robots],
-            reward=outcome.reward,
-            cost=outcome.cost,
+            reward=np.where(working, outcome.reward.astype(float), 0.0),
+            cost=outcome.cost.astype(float),
             ending=ending,
-            success=np.where(over, outcome.success, UNREPORTED),
-            final_observation=np.where(over[:, None], outcome.observation, np.nan),
+            success=np.where(over, outcome.success, UNREPORTED).astype(np.int8),
+            final_observation=np.where(over[:, None], final, np.nan),
         )
         ledger.tick[robots] += 1
         ledger.step[robots] += 1
