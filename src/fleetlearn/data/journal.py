@@ -7,7 +7,9 @@ carry a bookmark: a few arrays that are stored, or lost, together with its rows.
 import base64
 import io
 import os
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -18,12 +20,15 @@ from fleetlearn.data.files import (
     damaged,
     pack_arrays,
     reading,
+    sync_folder,
     unpack_arrays,
     write_atomically,
 )
 
 _SEAL_BYTES = 16 * 2**20
 _BOOKMARK = b"fleetlearn.bookmark"
+_RECORD_START = re.compile(rb"(?=\xff{4}...\x00)", re.DOTALL)
+"""Arrow's continuation marker, and then the length of a header."""
 
 
 class Journal:
@@ -41,6 +46,7 @@ class Journal:
             self._folder.mkdir(parents=True, exist_ok=True)
             file = self._stream(self._count_sealed()).open("wb")
             self._open_end = file, pa.ipc.new_stream(file, batch.schema)
+            sync_folder(self._folder)
         file, writer = self._open_end
         notes = {_BOOKMARK: base64.b64encode(pack_arrays(bookmark))} if bookmark else None
         writer.write_batch(batch, custom_metadata=notes)
@@ -97,19 +103,32 @@ class Journal:
         return len(present)
 
     def _read_stream(self, number: int) -> pa.Table | None:
-        batches, notes = [], None
         try:
-            reader = pa.ipc.open_stream(self._stream(number).read_bytes())
+            content = self._stream(number).read_bytes()
+        except FileNotFoundError:
+            return None
+        source = pa.BufferReader(content)
+        batches, notes, whole = [], None, 0
+        with suppress(StopIteration, OSError, pa.ArrowException):
+            reader = pa.ipc.open_stream(source)
             while True:
-                batch, notes = reader.read_next_batch_with_custom_metadata()
+                whole = source.tell()
+                batch, its_notes = reader.read_next_batch_with_custom_metadata()
+                batch.validate(full=True)
                 batches.append(batch)
-        except (StopIteration, FileNotFoundError):
-            pass
-        except PermissionError:
-            raise
-        except (OSError, pa.ArrowInvalid):
-            pass  # A crash tore the last record. All before it are whole.
+                notes = its_notes
+        # A crash can tear only the last record. Skipping any other would lose all that follow.
+        if _holds_record(content, after=whole):
+            raise damaged(self._stream(number), f"a record at byte {whole:,} cannot be read")
         if not batches:
             return None
         table = pa.Table.from_batches(batches)
         return table.replace_schema_metadata({**(table.schema.metadata or {}), **dict(notes or {})})
+
+
+def _holds_record(content: bytes, after: int) -> bool:
+    for match in _RECORD_START.finditer(content, after + 1):
+        with suppress(EOFError, OSError, pa.ArrowException):
+            pa.ipc.read_message(pa.py_buffer(content)[match.start() :])
+            return True
+    return False

@@ -51,7 +51,11 @@ class RunFolder:
 
     def read_summary(self) -> dict[str, Any] | None:
         """Return None for a run that has not finished."""
-        return read_json(self.summary_file) if self.summary_file.exists() else None
+        if not self.summary_file.exists():
+            return None
+        if not isinstance(summary := read_json(self.summary_file), dict):
+            raise damaged(self.summary_file, "it is not a JSON object")
+        return summary
 
     def policy_file(self, version: int) -> Path:
         return self.path / "policies" / f"{version:06d}.safetensors"
@@ -61,7 +65,7 @@ class RunFolder:
         return sorted(int(file.stem) for file in files)
 
     def record_event(self, tick: int, kind: str, **details: Any) -> None:
-        event = {"tick": [tick], "kind": [kind], "details": [json.dumps(details)]}
+        event = {"tick": [int(tick)], "kind": [kind], "details": [json.dumps(details)]}
         self._events.append(pa.record_batch(event))
 
     def events(self) -> list[dict[str, Any]]:
