@@ -3,6 +3,8 @@
 import inspect
 import math
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+from numbers import Real
 from typing import Any
 
 import gymnasium as gym
@@ -27,16 +29,20 @@ class GymRobots:
     """Steps `count` environments one after another, and checks all that they return."""
 
     def __init__(self, make_env: Callable[[], gym.Env], count: int) -> None:
-        self._envs = [_build(make_env) for _ in range(count)]
-        first = self._envs[0]
-        if len({id(env.unwrapped) for env in self._envs}) < count:
-            raise FleetlearnError(
-                "The task's factory returned the same environment twice. Each robot needs its "
-                "own: build a new one in every call."
-            )
-        self.spaces = Spaces(first.observation_space, first.action_space)
+        with ExitStack() as built:
+            # The first is checked alone, so that a slow simulator is not built `count` times.
+            first = built.enter_context(closing(_build(make_env)))
+            self.spaces = Spaces(first.observation_space, first.action_space)
+            others = [built.enter_context(closing(_build(make_env))) for _ in range(count - 1)]
+            self._envs = [first, *others]
+            if len({id(env.unwrapped) for env in self._envs}) < count:
+                raise FleetlearnError(
+                    "The task's factory returned the same environment twice. Each robot needs its "
+                    "own: build a new one in every call."
+                )
+            self._closer = built.pop_all()
         period = getattr(first.unwrapped, "dt", None)
-        self.step_seconds = period if isinstance(period, float) else math.nan
+        self.step_seconds = float(period) if isinstance(period, Real) else math.nan
         self._limit = _time_limit(first)
         self._ages = [0] * count
         self._observations: list[Any] = [None] * count
@@ -45,7 +51,7 @@ class GymRobots:
         for robot, seed in zip(robots, seeds, strict=True):
             with blaming("The environment's reset"):
                 result = self._envs[robot].reset(seed=seed)
-            if not (isinstance(result, tuple) and len(result) == 2):
+            if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
                 raise FleetlearnError(f"The environment's reset returned no info. {_OLD_API}")
             self._observations[robot], self._ages[robot] = result[0], 0
         return self._flatten(robots)
@@ -63,8 +69,7 @@ class GymRobots:
         return self._observations[robot], self._envs[robot]
 
     def close(self) -> None:
-        for env in self._envs:
-            env.close()
+        self._closer.close()
 
     def _step_one(self, robot: int, action: Any) -> tuple[Any, ...]:
         try:
@@ -83,8 +88,8 @@ class GymRobots:
         row: int,
         robot: int,
         reward: Any,
-        terminated: bool,
-        truncated: bool,
+        terminated: Any,
+        truncated: Any,
         info: dict[str, Any],
     ) -> None:
         if not isinstance(info, dict):
@@ -96,9 +101,12 @@ class GymRobots:
                 outcome.applied_action[row] = self.spaces.flatten_action(applied)
             except ValueError as error:
                 raise self._complaint(robot, f"applied_action {error}") from None
-        if (success := info.get("is_success")) is not None:
-            outcome.success[row] = bool(success)
-        if info.get("needs_reset") or (terminated and success is not None and not success):
+        terminated = self._flag(robot, "terminated", terminated)
+        truncated = self._flag(robot, "truncated", truncated)
+        needs_reset = self._flag(robot, "needs_reset", info.get("needs_reset"))
+        if (success := self._flag(robot, "is_success", info.get("is_success"))) is not None:
+            outcome.success[row] = success
+        if needs_reset or (terminated and success is False):
             outcome.ending[row] = Ending.FAILED
         elif terminated:
             outcome.ending[row] = Ending.TERMINATED
@@ -107,12 +115,20 @@ class GymRobots:
 
     def _number(self, robot: int, name: str, value: Any) -> float:
         try:
-            number = value.item() if isinstance(value, np.ndarray) else float(value)
+            number = float(value.item() if isinstance(value, np.ndarray) else value)
         except (TypeError, ValueError):
             number = math.nan
         if not math.isfinite(number):
             raise self._complaint(robot, f"{name} is {value!r:.80}, not one finite number")
         return number
+
+    def _flag(self, robot: int, name: str, value: Any) -> bool | None:
+        if value is None or isinstance(value, bool):
+            return value
+        with suppress(TypeError, ValueError):
+            if math.isfinite(number := np.asarray(value).item()):
+                return bool(number)
+        raise self._complaint(robot, f"{name} flag is {value!r:.80}, not True or False")
 
     def _flatten(self, robots: Sequence[int]) -> Float[np.ndarray, "robots obs"]:
         try:

@@ -53,11 +53,8 @@ class Spaces:
 
     @cached_property
     def action_bounds(self) -> tuple[Float[np.ndarray, " act"], Float[np.ndarray, " act"]]:
-        space: Any = self.action
-        bounds = (
-            (space.start, space.start + space.n - 1) if self.choices else (space.low, space.high)
-        )
-        return np.ravel(bounds[0]).astype(np.float32), np.ravel(bounds[1]).astype(np.float32)
+        low, high = _ends(self.action)
+        return np.ravel(low).astype(np.float32), np.ravel(high).astype(np.float32)
 
     def flatten_observations(self, batch: Any) -> Float[np.ndarray, "batch obs"]:
         """Flatten a sequence of observations, or a dict of such sequences.
@@ -89,7 +86,8 @@ class Spaces:
     def native_actions(self, flat: Float[np.ndarray, "batch act"]) -> np.ndarray:
         """Return a batch of actions with the shape and type that the environment expects."""
         space: Any = self.action
-        whole = np.issubdtype(space.dtype, np.integer)
+        flat = np.clip(flat, *self.action_bounds)
+        whole = space.dtype.kind != "f"
         actions = (flat.round() if whole else flat).astype(space.dtype).reshape(-1, *space.shape)
         # Rounding a float64 bound to float32 can put an action a hair outside it.
         return actions.clip(space.low, space.high) if space.dtype == np.float64 else actions
@@ -98,7 +96,7 @@ class Spaces:
         """Refuse spaces whose numbers would mean something else. Observed bounds may differ."""
         if _layout(self.observation) != _layout(other.observation):
             kind, spaces = "observation", (self.observation, other.observation)
-        elif self.action != other.action:
+        elif not _same_actions(self.action, other.action):
             kind, spaces = "action", (self.action, other.action)
         else:
             return
@@ -116,7 +114,7 @@ class Spaces:
 
 
 def _check_observation_space(space: Space) -> None:
-    if isinstance(space, Dict):
+    if isinstance(space, Dict) and len(space):
         for entry in space.values():
             _check_observation_space(entry)
     elif not isinstance(space, Box | Discrete):
@@ -136,6 +134,24 @@ def _check_action_space(space: Space) -> None:
         raise FleetlearnError(
             f"The action space {space} is not supported, as it is unbounded. Give it finite bounds."
         )
+    ends = np.array(_ends(space))
+    limit = float(np.finfo(np.float32).max) if ends.dtype.kind == "f" else 2.0**24
+    if (abs(ends.astype(float)) > limit).any():
+        raise FleetlearnError(
+            f"The action space {space} is not supported, as float32 cannot hold its actions. "
+            f"Rescale them to within ±{limit:.3g} with a gymnasium.ActionWrapper."
+        )
+
+
+def _ends(space: Any) -> tuple[Any, Any]:
+    if isinstance(space, Discrete):
+        return int(space.start), int(space.start) + int(space.n) - 1
+    return space.low, space.high
+
+
+def _same_actions(ours: Space, theirs: Space) -> bool:
+    # Gymnasium also compares a Discrete's dtype, which changes no meaning and is not recorded.
+    return _layout(ours) == _layout(theirs) if isinstance(ours, Discrete) else ours == theirs
 
 
 def _layout(space: Space) -> Any:
@@ -191,7 +207,8 @@ def _to_json(space: Any) -> dict[str, Any]:
 
 def _bound_to_json(bound: np.ndarray) -> list[Any]:
     """One value stands for all when they are equal, and "inf" for what JSON cannot spell."""
-    values = bound.ravel()[:1] if (bound == bound.flat[0]).all() else bound.ravel()
+    values = bound.ravel()
+    values = values[:1] if (values == values[:1]).all() else values
     return [value if np.isfinite(value) else str(value) for value in values.tolist()]
 
 
