@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import timedelta
 
 from rich.console import Console
@@ -10,12 +11,34 @@ from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeRemaini
 from rich.progress import Progress as Bars
 
 _SECONDS_BETWEEN_LINES = 10.0
+_SECONDS_TO_JUDGE = 2.0
+"""How long a stage must have run for its pace to say anything about the time left."""
+
+
+@dataclass(kw_only=True)
+class _Stage:
+    title: str
+    total: int
+    inherited: int
+    """What was done before the stage began, and so tells nothing of its pace."""
+    done: int
+    began: float
+
+    def report(self, now: float) -> str | None:
+        """Return None while there is no time left to tell."""
+        gained, elapsed = self.done - self.inherited, now - self.began
+        if gained <= 0 or elapsed < _SECONDS_TO_JUDGE:
+            return None
+        left = round(elapsed / gained * (self.total - self.done))
+        if left <= 0:
+            return None
+        return f"{self.title} {self.done}/{self.total}, {timedelta(seconds=left)} left"
 
 
 class Progress:
     """Shows nested stages of work. A quiet one shows nothing."""
 
-    def __init__(self, *, quiet: bool = False) -> None:
+    def __init__(self, *, quiet: bool = False, clock: Callable[[], float] = time.monotonic) -> None:
         self._console = Console(stderr=True, quiet=quiet, markup=False, highlight=False)
         self._bars = Bars(
             TextColumn("{task.description}", markup=False),
@@ -27,36 +50,42 @@ class Progress:
             refresh_per_second=4,
             redirect_stdout=False,
         )
-        self._drawn = self._console.is_terminal and not quiet
-        self._last_line = time.monotonic()
+        self._drawn = self._console.is_interactive and not quiet
+        self._clock = clock
+        self._stages: list[_Stage] = []
+        self._last_line = clock()
 
     def say(self, message: str) -> None:
-        self._console.print(message, soft_wrap=True)
+        self._console.print(message, soft_wrap=True, emoji=False)
 
     @contextmanager
     def stage(self, title: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
         """Show a stage while it lasts, and yield the function that advances it."""
+        stage = _Stage(title=title, total=total, inherited=done, done=done, began=self._clock())
+        self._stages.append(stage)
         bar = self._bars.add_task(title, total=total, completed=done)
         if self._drawn:
             self._bars.start()
 
         def advance(amount: int) -> None:
-            self._bars.advance(bar, amount)
-            if not self._drawn and time.monotonic() > self._last_line + _SECONDS_BETWEEN_LINES:
+            stage.done += amount
+            if self._drawn:
+                self._bars.advance(bar, amount)
+            elif amount:
                 self._print_line()
 
         try:
             yield advance
         finally:
+            self._stages.remove(stage)
             self._bars.remove_task(bar)
-            if self._drawn and not self._bars.tasks:
+            if self._drawn and not self._stages:
                 self._bars.stop()
 
     def _print_line(self) -> None:
-        self._last_line = time.monotonic()
-        stages = []
-        for task in self._bars.tasks:
-            left = task.time_remaining
-            estimate = "" if left is None else f", {timedelta(seconds=left)} left"
-            stages.append(f"{task.description} {task.completed:.0f}/{task.total}{estimate}")
-        self.say(" | ".join(stages))
+        now = self._clock()
+        if now - self._last_line < _SECONDS_BETWEEN_LINES:
+            return
+        if reports := [report for stage in self._stages if (report := stage.report(now))]:
+            self._last_line = now
+            self.say(" | ".join(reports))
