@@ -1,8 +1,11 @@
 """The one exception that a user's mistake raises."""
 
 import difflib
+import sysconfig
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 
 class FleetlearnError(Exception):
@@ -19,10 +22,11 @@ def unknown_name(kind: str, name: str, known: Iterable[str], choices: str) -> Fl
 
 def blame(culprit: str, error: Exception) -> FleetlearnError:
     """Say that the user's own code raised `error`, and on which line."""
-    place = ""
-    frame = error.__traceback__
-    while frame and (frame := frame.tb_next):
-        place = f" ({frame.tb_frame.f_code.co_filename}, line {frame.tb_lineno})"
+    frames = traceback.extract_tb(error.__traceback__)[1:]
+    # The line to mend is the user's last, not one deep in a library that it called.
+    frames = [frame for frame in frames if not _is_library(frame.filename)] or frames
+    unplaced = isinstance(error, SyntaxError) or not frames  # A SyntaxError names its own line.
+    place = "" if unplaced else f" ({frames[-1].filename}, line {frames[-1].lineno})"
     return FleetlearnError(f"{culprit} raised {type(error).__name__}: {error}{place}")
 
 
@@ -35,3 +39,9 @@ def blaming(culprit: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise blame(culprit, error) from error
+
+
+def _is_library(file: str) -> bool:
+    homes = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+    homes.append(str(Path(__file__).parent))
+    return file.startswith("<frozen") or any(Path(file).is_relative_to(home) for home in homes)

@@ -38,7 +38,7 @@ def estimate_rate(hits: int, trials: int) -> Estimate:
 def format_number(value: float | None) -> str:
     if value is None:
         return "n/a"
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:z.3g}"
 
 
 def format_estimate(mean: float | None, interval: tuple[float, float] | None) -> str:
