@@ -187,3 +187,24 @@ def test_an_event_out_of_turn_is_refused_and_changes_nothing():
     with pytest.raises(ValueError, match=r"Robots \[0\] are not observed"):
         fleet.command([0, 1])
     assert fleet.command([1])[0].tolist() == [Mode.POLICY]
+
+
+@pytest.mark.parametrize("budget", range(12))
+def test_steps_promised_to_one_robot_are_not_promised_to_another(budget):
+    fleet = ScriptedFleet(2, 2, takeover_steps=5, reset_steps=0, budget=budget)
+    fleet.step([1.0, 0.0])
+    fleet.step([0.0, 1.0])
+    run(fleet, 5)
+
+    assert (fleet.log.controller != NOBODY).sum() == budget // 5 * 5
+
+
+def test_a_supervisor_is_not_moved_on_before_their_robot_reports_again():
+    fleet = ScriptedFleet(2, 1, takeover_steps=1)
+    fleet.step([1.0, 0.0])
+    fleet.observe([1], 2.0)
+    fleet.allocate()
+    fleet.observe([0], 3.0)
+    fleet.allocate()
+
+    assert [question.robot for question in fleet.core.questions()] == [0]
