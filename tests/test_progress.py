@@ -41,6 +41,14 @@ def test_work_done_before_a_resume_does_not_flatter_the_pace(clock, capsys):
     assert capsys.readouterr().err == "Fleet steps 910/1000, 0:01:30 left\n"
 
 
+def test_a_slow_start_does_not_count_toward_the_pace(clock, capsys):
+    with Progress(clock=clock).stage("Fleet steps", 60) as advance:
+        clock.work(advance, 1, seconds_each=30)
+        clock.work(advance, 2, seconds_each=1)
+
+    assert capsys.readouterr().err == "Fleet steps 3/60, 0:00:57 left\n"
+
+
 def test_a_stage_with_nothing_to_tell_prints_nothing(clock, capsys):
     progress = Progress(clock=clock)
     with progress.stage("Evaluating", 100) as advance:
@@ -56,14 +64,15 @@ def test_a_stage_with_nothing_to_tell_prints_nothing(clock, capsys):
 def test_nested_stages_share_a_line_once_each_has_a_pace(clock, capsys):
     progress = Progress(clock=clock)
     with progress.stage("Fleet steps", 4) as step:
-        for _ in range(2):
+        for _ in range(3):
             with progress.stage("Training", 3) as update:
                 clock.work(update, 2, seconds_each=5)
             step(1)
 
     assert capsys.readouterr().err.splitlines() == [
         "Training 2/3, 0:00:05 left",
-        "Fleet steps 1/4, 0:01:00 left | Training 2/3, 0:00:05 left",
+        "Training 2/3, 0:00:05 left",
+        "Fleet steps 2/4, 0:00:40 left | Training 2/3, 0:00:05 left",
     ]
 
 

@@ -19,14 +19,21 @@ _SECONDS_TO_JUDGE = 2.0
 class _Stage:
     title: str
     total: int
-    inherited: int
-    """What was done before the stage began, and so tells nothing of its pace."""
     done: int
-    began: float
+    first: tuple[float, int] | None = None
+    """The time and count at the first advance. The pace is taken from there, since what comes
+    before is compiling, pretraining or the work of an earlier sitting."""
+
+    def advance(self, amount: int, now: float) -> None:
+        self.done += amount
+        if self.first is None:
+            self.first = now, self.done
 
     def report(self, now: float) -> str | None:
         """Return None while there is no time left to tell."""
-        gained, elapsed = self.done - self.inherited, now - self.began
+        if self.first is None:
+            return None
+        elapsed, gained = now - self.first[0], self.done - self.first[1]
         if gained <= 0 or elapsed < _SECONDS_TO_JUDGE:
             return None
         left = round(elapsed / gained * (self.total - self.done))
@@ -61,17 +68,17 @@ class Progress:
     @contextmanager
     def stage(self, title: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
         """Show a stage while it lasts, and yield the function that advances it."""
-        stage = _Stage(title=title, total=total, inherited=done, done=done, began=self._clock())
+        stage = _Stage(title=title, total=total, done=done)
         self._stages.append(stage)
         bar = self._bars.add_task(title, total=total, completed=done)
         if self._drawn:
             self._bars.start()
 
         def advance(amount: int) -> None:
-            stage.done += amount
             if self._drawn:
                 self._bars.advance(bar, amount)
             elif amount:
+                stage.advance(amount, self._clock())
                 self._print_line()
 
         try:
