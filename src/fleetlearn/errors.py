@@ -14,10 +14,14 @@ class FleetlearnError(Exception):
 
 def unknown_name(kind: str, name: str, known: Iterable[str], choices: str) -> FleetlearnError:
     """Say that `name` is no `kind`, suggest the nearest of `known`, and state the choices."""
+    return FleetlearnError(f"There is no {kind} named {name!r}.{suggest(name, known)} {choices}")
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """Return a sentence to append that offers the nearest of `known`, or nothing."""
     spellings = {option.lower(): option for option in known}
     near = [spellings[match] for match in difflib.get_close_matches(name.lower(), spellings)]
-    hint = f" Did you mean {' or '.join(near)}?" if near else ""
-    return FleetlearnError(f"There is no {kind} named {name!r}.{hint} {choices}")
+    return f" Did you mean {' or '.join(near)}?" if near else ""
 
 
 def blame(culprit: str, error: Exception) -> FleetlearnError:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fleetlearn.errors import FleetlearnError, blame, unknown_name
+from fleetlearn.errors import FleetlearnError, blame, suggest
 
 
 def import_named(name: str) -> Any:
@@ -35,8 +35,8 @@ def import_named(name: str) -> Any:
     for word in attribute.split("."):
         if not hasattr(found, word):
             known = [option for option in dir(found) if not option.startswith("_")]
-            advice = f"Cannot import {name}: check the part after the colon."
-            raise unknown_name("attribute", word, known, advice)
+            advice = suggest(word, known) or " Check the part after the colon."
+            raise FleetlearnError(f"Cannot import {name}: there is no attribute {word!r}.{advice}")
         found = getattr(found, word)
     return found
 
