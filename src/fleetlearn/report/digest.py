@@ -1,7 +1,7 @@
 """A run boiled down to what the report draws, in one pass over its log."""
 
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from fleetlearn.data.files import damaged, reading
 from fleetlearn.data.run_folder import RunFolder
 from fleetlearn.data.steps import NOBODY, Mode, Steps
 from fleetlearn.fleet.metrics import Tally, return_on_human_effort
+from fleetlearn.intervals import Estimate
 from fleetlearn.policies.catalog import rebuild_policy
 from fleetlearn.policies.version import PolicyVersion
 from fleetlearn.robots.spaces import Spaces
@@ -21,16 +22,27 @@ ALONE, IDLE, RESETTING, FIRST_HUMAN = range(4)
 """Marks on the timeline. Human number j is `FIRST_HUMAN + j`."""
 
 
+class Trial(NamedTuple):
+    """How a policy that was published at fleet step `tick` did alone."""
+
+    tick: int
+    scores: dict[str, Estimate | None]
+
+
 class Digest:
+    """Totals, marks and uncertainties for each stretch of a run, so its size is bounded."""
+
     def __init__(self, folder: RunFolder) -> None:
         self.folder, self.config, self.summary = folder, folder.read_config(), folder.read_summary()
         with reading(folder.config_file):
             self.settings: dict[str, Any] = self.config["settings"]
             self.task, self.method = str(self.config["task"]), str(self.config["method"]["name"])
+            if lost := {"steps", "robots", "humans", "seed"}.difference(self.settings):
+                raise KeyError(min(lost))
             self.tally = Tally(self.settings["steps"], _STRETCHES)
             robots = min(self.settings["robots"], _TIMELINE_ROBOTS)
-        count = len(self.tally.edges) - 1
-        self.timeline = np.full((robots, count), ALONE)
+            count = len(self.tally.edges) - 1
+            self.timeline = np.full((robots, count), ALONE)
         self.peak_uncertainty, self.threshold = np.full((2, count), np.nan)
         self._log_uncertainty, self._measured = np.zeros((2, count))
         self._early: Steps | None = None
@@ -38,12 +50,12 @@ class Digest:
         with reading(folder.steps.folder):
             for steps in folder.steps:
                 self._add(steps)
+        self.curve: list[Trial] = []
+        if self.summary is None:
+            return
         with reading(folder.summary_file):
-            self.curve: list[dict[str, Any]] = (
-                self.summary["learning_curve"] if self.summary else []
-            )
-            logged = int(self.tally.total("total_steps"))
-            if self.summary and self.summary["total_steps"] != logged:
+            self.curve = [_read_trial(point) for point in self.summary["learning_curve"]]
+            if self.summary["total_steps"] != (logged := int(self.tally.total("total_steps"))):
                 reason = f"it holds {logged} of {self.summary['total_steps']} steps"
                 raise damaged(folder.steps.folder, reason)
 
@@ -80,6 +92,8 @@ class Digest:
         )
 
     def _add(self, steps: Steps) -> None:
+        if steps.controller.max() >= self.settings["humans"]:
+            raise damaged(self.folder.config_file, "the log has more humans than it names")
         self._early, self._late = self._early or steps, steps
         self.tally.add(steps)
         stretch = self.tally.stretch_of(steps)
@@ -96,3 +110,11 @@ class Digest:
         self.threshold[stretch] = steps.threshold[measured]
         self._log_uncertainty += np.bincount(stretch, np.log(uncertainty), len(self._measured))
         self._measured += np.bincount(stretch, minlength=len(self._measured))
+
+
+def _read_trial(point: dict[str, Any]) -> Trial:
+    def estimate(name: str) -> Estimate | None:
+        mean, interval = point["scores"][name], point["scores"][f"{name}_interval"]
+        return None if mean is None else Estimate(float(mean), interval and tuple(interval))
+
+    return Trial(int(point["tick"]), {n: estimate(n) for n in ("success_rate", "mean_return")})

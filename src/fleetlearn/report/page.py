@@ -11,16 +11,22 @@ from matplotlib.figure import Figure
 
 from fleetlearn.data.files import write_atomically
 from fleetlearn.data.run_folder import RunFolder
-from fleetlearn.errors import FleetlearnError
+from fleetlearn.errors import FleetlearnError, blaming
 from fleetlearn.report.activity import draw_activity
-from fleetlearn.report.comparison import COLUMNS, draw_curves, pool_seeds, tabulate
+from fleetlearn.report.comparison import headline, pool_seeds, tabulate
+from fleetlearn.report.curves import colour_of, draw_curves
 from fleetlearn.report.digest import Digest
 from fleetlearn.tasks.registry import BUILT_IN
+from fleetlearn.tasks.task import Task
 
 _STYLE: dict[Any, Any] = {
     "figure.constrained_layout.use": True,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.edgecolor": "#adb5bd",
+    "xtick.color": "#5c636a",
+    "ytick.color": "#5c636a",
+    "axes.labelcolor": "#5c636a",
     "axes.grid": True,
     "axes.titlesize": 10,
     "axes.titlelocation": "left",
@@ -32,37 +38,50 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-def write_report(*runs: str | Path, out: str | Path | None = None) -> Path:
+def write_report(
+    *runs: str | Path, out: str | Path | None = None, task: Task | None = None
+) -> Path:
     """Report on one run or compare several, finished or not, and return the page's path.
 
     By default that is `report.html` in a lone run's folder, or else `comparison.html` here.
+    A `task` of your own adds its `illustrate` figures to the runs that used it.
     """
     folders = list({(f := RunFolder(run)).path.resolve(): f for run in runs}.values())
     if not folders:
         raise FleetlearnError("Name at least one run folder to report on.")
     path = Path(out or (folders[0].report_file if len(folders) == 1 else "comparison.html"))
+    path = path.expanduser()
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise FleetlearnError(f"--out must name an .html file, and {path} is none.")
     groups = pool_seeds([Digest(folder) for folder in folders])
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
+    tasks = BUILT_IN | ({task.name: task} if task else {})
     with mpl.rc_context(_STYLE):
+        sections = [
+            {
+                "name": name,
+                "runs": group,
+                "colour": colour_of(number),
+                "headline": headline(group),
+                "cells": tabulate(group),
+                "figures": _figures(group[0], tasks.get(group[0].task)),
+            }
+            for number, (name, group) in enumerate(groups.items())
+        ]
         page = templates.get_template("page.html").render(
             tasks=list(dict.fromkeys(group[0].task for group in groups.values())),
-            columns=COLUMNS,
-            groups=groups,
-            cells={name: tabulate(group) for name, group in groups.items()},
+            groups=sections,
             curves=_embed(draw_curves(groups)),
-            figures={name: _figures(group[0]) for name, group in groups.items()},
         )
     write_atomically(path, page.encode())
     return path
 
 
-def _figures(run: Digest) -> dict[str, str]:
-    figures = {"Help and uncertainty over the run.": draw_activity(run)}
-    task = BUILT_IN.get(run.task)
+def _figures(run: Digest, task: Task | None) -> dict[str, str]:
+    figures = {"Help over the run, and the policy's uncertainty if it has any.": draw_activity(run)}
     if task and task.illustrate and (evidence := run.evidence()):
-        figures |= task.illustrate(evidence)
+        with blaming(f"Illustrating {task.name}"):
+            figures |= task.illustrate(evidence)
     return {caption: _embed(figure) for caption, figure in figures.items()}
 
 

@@ -24,7 +24,7 @@ class Evidence:
     late: Steps
     """The end of the log."""
     policies: Sequence[PolicyVersion]
-    """The first, and the last if there was another. None of a user's own kind."""
+    """The first, and the last if there was another. Empty for a user's own kind of policy."""
 
 
 @dataclass(frozen=True, kw_only=True)
