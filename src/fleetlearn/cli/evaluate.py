@@ -1,6 +1,8 @@
 """`fleetlearn eval`"""
 
 import json
+import sys
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,7 +34,9 @@ class Evaluate:
     """Show no progress."""
 
     def execute(self) -> None:
-        scores = fleetlearn.evaluate(**{k: v for k, v in vars(self).items() if k != "json"})
+        # What an environment prints must not end up inside the JSON.
+        with redirect_stdout(sys.stderr):
+            scores = fleetlearn.evaluate(**{k: v for k, v in vars(self).items() if k != "json"})
         if self.json:
             print(json.dumps(scores, indent=2))
         else:

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import threading
 from collections.abc import Sequence
 
 import tyro
@@ -24,12 +25,23 @@ def main(arguments: Sequence[str] | None = None) -> None:
         args=arguments,
         config=(tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone),
     )
+    usual_hook, sys.unraisablehook = sys.unraisablehook, _repeat_lost_interrupt
     try:
         command.execute()
     except (FleetlearnError, OSError) as error:
-        sys.exit(f"fleetlearn: {error}")
+        sys.exit("\n".join([f"fleetlearn: {error}", *getattr(error, "__notes__", ())]))
     except KeyboardInterrupt:
         print(
             f"\nfleetlearn: interrupted. {getattr(command, 'AFTER_INTERRUPT', '')}", file=sys.stderr
         )
         sys.exit(128 + signal.SIGINT)
+    finally:
+        sys.unraisablehook = usual_hook
+
+
+def _repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that lands in a garbage collector's callback, and JAX has one."""
+    if issubclass(lost.exc_type, KeyboardInterrupt):
+        threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+    else:
+        sys.__unraisablehook__(lost)

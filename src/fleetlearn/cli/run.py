@@ -12,7 +12,7 @@ from fleetlearn.cli.tables import print_figures, score_rows
 class Run:
     """Let a fleet learn a task from its supervisors. A built-in task may set its own defaults."""
 
-    AFTER_INTERRUPT: ClassVar[str] = "Every step is saved. Add --resume to go on."
+    AFTER_INTERRUPT: ClassVar[str] = "What was logged is kept. Add --resume to go on."
 
     out: Path
     """The run folder to write."""

@@ -25,7 +25,7 @@ def demo(*, out: str | Path | None = None, quiet: bool = False) -> Path:
         progress.say(f"Running {method} ({meaning})")
         summary = run(task=maze.WINDY, method=method, out=folder / method, quiet=quiet).summary
         success, effort = summary["autonomous"]["success_rate"], summary["human_steps"]
-        progress.say(f"  succeeds alone in {success:.0%} of trials, after {effort} human steps")
+        progress.say(f"  succeeds alone in {success:.0%} of trials, after {effort} steps of help")
     return write_report(*(folder / method for method in _METHODS), out=folder / "report.html")
 
 

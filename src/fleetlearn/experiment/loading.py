@@ -4,10 +4,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from fleetlearn.data.files import reading
+from fleetlearn.data.files import damaged, reading
 from fleetlearn.data.run_folder import RunFolder
 from fleetlearn.errors import FleetlearnError
-from fleetlearn.experiment.settings import Settings, checked_numbers
+from fleetlearn.experiment.plan import recorded_settings
+from fleetlearn.experiment.settings import checked_numbers
 from fleetlearn.experiment.trials import run_trials
 from fleetlearn.methods import Method, resolve_method
 from fleetlearn.naming import describe
@@ -18,6 +19,11 @@ from fleetlearn.progress import Progress
 from fleetlearn.robots.gym_robots import GymRobots
 from fleetlearn.robots.spaces import Spaces
 from fleetlearn.tasks.registry import TaskLike, recorded_task, resolve_task
+
+_SUMMARY_KEYS = (
+    *("autonomous", "learning_curve", "human_steps", "demonstration_steps", "total_steps"),
+    *("hard_resets", "idle_steps", "training_cost", "rohe", "wall_seconds"),
+)
 
 
 def load_policy(
@@ -51,18 +57,26 @@ def evaluate(
     Returns `success_rate`, `mean_return` and `mean_cost`, each with its 95% `..._interval`.
     """
     folder = RunFolder(run)
-    config = folder.read_config()
-    with reading(folder.config_file):
-        settings = Settings(**config["settings"])
+    config, settings = folder.read_config(), recorded_settings(folder)
     options = {"episodes": settings.eval_episodes, "seed": settings.seed}
     options |= checked_numbers({"episodes": episodes, "seed": seed})
-    found = recorded_task(config["task"]) if task is None else resolve_task(task)
+    found = recorded_task(str(config["task"])) if task is None else resolve_task(task)
     policy = _load_version(folder, version, method)
     with closing(GymRobots(found.make_env, settings.robots)) as robots:
         require_same_spaces(folder, robots.spaces)
         return run_trials(
             robots, settings.robots, policy, **options, progress=Progress(quiet=quiet)
         )
+
+
+def read_summary(folder: RunFolder) -> dict[str, Any] | None:
+    """Return a finished run's summary once it is checked, or None for an unfinished run."""
+    if (summary := folder.read_summary()) is None:
+        return None
+    for key in _SUMMARY_KEYS:
+        if summary.get(key) in (None, [], {}):
+            raise damaged(folder.summary_file, f"{key!r} is missing")
+    return summary
 
 
 def require_same_spaces(folder: RunFolder, spaces: Spaces) -> None:
@@ -82,13 +96,18 @@ def _load_version(
         policy = rebuild_policy(recorded)
     if method is not None:
         policy = resolve_method(method).policy
-    if policy is None or (method is not None and describe(policy) != recorded):
+        if _unqualified(describe(policy)) != _unqualified(recorded):
+            raise FleetlearnError(
+                f"{folder.path} holds the policy {recorded}, but that method has "
+                f"{describe(policy)}. Name the method that the run used."
+            )
+    if policy is None:
         raise FleetlearnError(
-            f"{folder.path} holds a policy of the kind {recorded}, and opening a run never imports "
+            f"{folder.path} holds a policy of your own kind, and opening a run never imports "
             "code by itself. Name the run's method with --method MODULE:PRESET, or `method=`."
         )
     versions = folder.policy_versions()
-    if summary := folder.read_summary():
+    if summary := read_summary(folder):
         # A finished run knows its last version, so a lost file cannot pass for an earlier end.
         with reading(folder.summary_file):
             versions = list(range(summary["learning_curve"][-1]["version"] + 1))
@@ -98,3 +117,10 @@ def _load_version(
         raise FleetlearnError(f"{folder.path} has policies 0 to {versions[-1]}, not {version}.")
     path = folder.policy_file(versions[-1] if version is None else version)
     return PolicyVersion.load(path, policy, _recorded_spaces(folder))
+
+
+def _unqualified(description: Any) -> Any:
+    """Drop the modules from names: a script is `__main__` when run, and not when imported."""
+    if isinstance(description, dict):
+        return {key: _unqualified(value) for key, value in description.items()}
+    return description.rpartition(":")[2] if isinstance(description, str) else description

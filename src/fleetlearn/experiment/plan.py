@@ -2,11 +2,11 @@
 
 import platform
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from importlib import metadata
 from typing import Any, Self
 
-from fleetlearn.data.files import reading
+from fleetlearn.data.files import damaged, reading
 from fleetlearn.data.run_folder import RunFolder
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.experiment.settings import Settings, checked_numbers, flag
@@ -57,7 +57,7 @@ class Plan:
         if isinstance(supervisors, str) or not isinstance(supervisors, Sequence | None):
             supervisors = [supervisors]
         people = [resolve_supervisor(one) for one in supervisors or found.supervisors]
-        chosen: dict[str, Any] = {**found.protocol, **checked_numbers(numbers)}
+        chosen = checked_numbers(found.protocol) | checked_numbers(numbers)
         chosen.setdefault("humans", min(len(people), chosen.get("robots", Settings.robots)))
         preset = resolve_method("iifl" if method is None else method)
         return cls(task=found, method=preset, supervisors=people, settings=Settings(**chosen))
@@ -72,26 +72,30 @@ class Plan:
         numbers: Mapping[str, Any],
     ) -> Self:
         """Take from the folder whatever is not given, but never import code that it names."""
-        config = folder.read_config()
+        config, recorded = folder.read_config(), asdict(recorded_settings(folder))
         with reading(folder.config_file):
-            recorded = asdict(Settings(**config["settings"]))
-            recorded_method = config["method"]["name"]
+            recorded_method = str(config["method"]["name"])
         if method is None and describe(METHODS.get(recorded_method)) != config["method"]:
             raise FleetlearnError(
                 f"{folder.path} used a method of your own, {recorded_method}. Name it again with "
                 "--method."
             )
-        task = recorded_task(config["task"]) if task is None else task
+        task = recorded_task(str(config["task"])) if task is None else task
         given = checked_numbers(numbers)
+        if supervisors is None and not resolve_task(task).supervisors:
+            raise FleetlearnError(
+                "Opening a run never imports code by itself. Name the supervisors of "
+                f"{folder.path} again with --supervisors {_brief(config['supervisors'])}."
+            )
         plan = cls.make(task, method or recorded_method, supervisors, recorded | given)
         was, now = recorded | config, given | plan._identity()
         for name in (*given, "task", "method", "supervisors"):
             if was[name] != now[name]:
                 shown = [_brief(side[name]) for side in (was, now)]
-                detail = "other parts" if shown[0] == shown[1] else "{}, not {}".format(*shown)
+                other = "as it then was" if shown[0] == shown[1] else f"and not {shown[1]}"
                 raise FleetlearnError(
-                    f"{folder.path} was started with {flag(name)} {detail}. Resume it with the "
-                    "same options, or choose another --out."
+                    f"{folder.path} was started with {flag(name)} {shown[0]}, {other}. Resume "
+                    "it with the same options, or choose another --out."
                 )
         return plan
 
@@ -120,7 +124,18 @@ def library_versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {n: metadata.version(n) for n in _LIBRARIES}
 
 
+def recorded_settings(folder: RunFolder) -> Settings:
+    recorded = folder.read_config()["settings"]
+    with reading(folder.config_file):
+        # A default must not stand in for a setting that was lost.
+        numbers = {field.name: recorded[field.name] for field in fields(Settings)}
+        try:
+            return Settings(**checked_numbers(numbers))
+        except FleetlearnError as error:
+            raise damaged(folder.config_file, str(error).rstrip(".")) from None
+
+
 def _brief(value: Any) -> str:
     if isinstance(value, list):
-        return " ".join(value)
+        return " ".join(map(str, value))
     return str(value["name"] if isinstance(value, dict) else value)

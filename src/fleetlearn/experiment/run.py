@@ -8,8 +8,9 @@ from typing import Any
 
 from fleetlearn.data.files import write_json
 from fleetlearn.data.run_folder import RunFolder, require_empty
+from fleetlearn.errors import FleetlearnError
 from fleetlearn.experiment.demonstrate import demonstrate
-from fleetlearn.experiment.loading import require_same_spaces
+from fleetlearn.experiment.loading import read_summary, require_same_spaces
 from fleetlearn.experiment.operate import Operation
 from fleetlearn.experiment.plan import Plan, Supervisors
 from fleetlearn.experiment.summary import summarise
@@ -90,20 +91,27 @@ def _execute(plan: Plan, folder: RunFolder, progress: Progress, *, resume: bool)
             else:
                 require_empty(folder.path, _ADVICE)  # Another process may have been quicker.
                 folder.write_config(plan.to_config(robots.spaces))
-            if (summary := folder.read_summary()) is None:
+            if (summary := read_summary(folder)) is None:
                 summary = _experiment(plan, robots, folder, progress, started)
                 write_json(folder.summary_file, summary)
-            write_report(folder.path)
+            write_report(folder.path, task=plan.task)
     return Result(folder.path, summary)
 
 
 def _experiment(
     plan: Plan, robots: Robots, folder: RunFolder, progress: Progress, started: float
 ) -> dict[str, Any]:
-    if plan.method.effort_of and plan.settings.human_budget is None:
-        plan = _match_effort(plan, plan.method.effort_of, folder, progress)
-    demonstrate(plan, robots.spaces, folder.demonstrations, progress)
-    Operation(plan, robots, folder, progress, started).run()
+    try:
+        demonstrate(plan, robots.spaces, folder.demonstrations, progress)
+        if plan.method.effort_of and plan.settings.human_budget is None:
+            plan = _match_effort(plan, plan.method.effort_of, folder, progress)
+        Operation(plan, robots, folder, progress, started).run()
+    except FleetlearnError as error:
+        logged = folder.demonstrations.folder.exists() or folder.steps.folder.exists()
+        # The reference run of a matched method may have said so already.
+        if logged and not hasattr(error, "__notes__"):
+            error.add_note("What was logged is kept. Once this is mended, add --resume to go on.")
+        raise
     return summarise(plan, robots, folder, progress) | {"wall_seconds": time.monotonic() - started}
 
 

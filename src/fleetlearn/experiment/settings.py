@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from fleetlearn.errors import FleetlearnError
+from fleetlearn.errors import FleetlearnError, unknown_name
 
 _RANGES = {
     "robots": (1, 10_000),
@@ -48,6 +48,8 @@ def checked_numbers(options: Mapping[str, Any]) -> dict[str, int]:
     """Drop the options that were not given, and refuse any that is out of range."""
     given = {name: value for name, value in options.items() if value is not None}
     for name, value in given.items():
+        if name not in _RANGES:
+            raise unknown_name("setting", name, _RANGES, "See `fleetlearn run --help`.")
         low, high = _RANGES[name]
         if not (isinstance(value, Integral) and low <= int(value) <= high):
             raise FleetlearnError(

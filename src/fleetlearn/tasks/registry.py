@@ -36,6 +36,9 @@ def resolve_task(given: TaskLike) -> Task:
 
 def _from_object(found: object, name: str) -> Task:
     if isinstance(found, Task):
+        # `eval` finds a built-in task by its name alone, and would try the policy in the wrong one.
+        if found.make_env is not BUILT_IN.get(found.name, found).make_env:
+            raise FleetlearnError(f"{found.name} is a built-in task. Give yours another name.")
         return found
     if not callable(found):
         raise FleetlearnError(
