@@ -64,9 +64,16 @@ def _measure(
     for number, (seed, case) in enumerate(work, start=1):
         stamp = stamp_of([describe(case), seed])
         if (record := results.find(stamp)) is None:
-            Progress(quiet=quiet).say(f"{number}/{len(work)}: {case.name}, {case.task}, seed {seed}")
+            Progress(quiet=quiet).say(
+                f"{number}/{len(work)}: {case.name}, {case.task}, seed {seed}"
+            )
             place = Path("runs", case.task, case.name, f"seed-{seed}-{stamp}")
             figures = case.measure(seed, folder / place, quiet=quiet)
-            record = {"task": case.task, "method": case.name, "seed": seed, "stamp": stamp} | figures
+            record = {
+                "task": case.task,
+                "method": case.name,
+                "seed": seed,
+                "stamp": stamp,
+            } | figures
             results.add(record)
         yield record

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from fleetlearn.bench.cases import Case, Dice, Learning, Yardstick
 from fleetlearn.bench.results import Record
 from fleetlearn.bench.tables import Column, each, mean
-from fleetlearn.fleet.gates import AtRandom
 from fleetlearn.learners.aggregate import Aggregate
 from fleetlearn.methods import BC, ENSEMBLE_DAGGER, IBC, IIFL, IIFL_LANGEVIN, IIFL_RANDOM
 from fleetlearn.policies.energy import EnergyPolicy
 from fleetlearn.policies.langevin import LangevinPolicy
-from fleetlearn.tasks.classic_control import SUPERVISORS
+from fleetlearn.tasks.classic_control import SUPERVISORS, swing_up_pendulum
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,8 +23,8 @@ class Suite:
 
 SMALL_LANGEVIN = replace(
     IIFL_LANGEVIN,
-    policy=LangevinPolicy(width=64, depth=2, chains=64, steps=25),
-    schedule=Aggregate(first_updates=1500, batch=64, learning_rate=3e-3),
+    policy=LangevinPolicy(width=64, depth=2, chains=64, steps=15, observation_gain=6.0),
+    schedule=Aggregate(updates=300, batch=64, learning_rate=1e-2),
 )
 _MAZE_METHODS = (BC, IBC, ENSEMBLE_DAGGER, IIFL_RANDOM, IIFL, SMALL_LANGEVIN)
 
@@ -84,4 +83,22 @@ ROUTES = Suite(
     },
 )
 
-SUITES = {"maze": MAZE, "gymnasium": GYMNASIUM, "routes": ROUTES}
+_SHORT_OF_HELP = {
+    "maze": {"human_budget": 100},
+    "Pendulum-v1": {"human_budget": 400, "demonstrations": 1, "supervisors": [swing_up_pendulum]},
+}
+
+BUDGET = Suite(
+    cases=[
+        Learning(task, method, options)
+        for task, options in _SHORT_OF_HELP.items()
+        for method in (IIFL_RANDOM, IIFL)
+    ],
+    columns={
+        "Return, by seed": each("autonomous.mean_return"),
+        "Human steps": mean("human_steps"),
+        "ROHE": mean("rohe"),
+    },
+)
+
+SUITES = {"maze": MAZE, "gymnasium": GYMNASIUM, "routes": ROUTES, "budget": BUDGET}

@@ -61,18 +61,20 @@ class SpectralEnergy(eqx.Module):
     output: eqx.nn.Linear
     action_size: int = eqx.field(static=True)
     langevin_steps: int = eqx.field(static=True)
+    observation_gain: float = eqx.field(static=True)
 
     def __init__(self, shape: Shape, sizes: "LangevinPolicy", *, key: PRNGKeyArray) -> None:
         widths = [shape.observation + shape.action, *[sizes.width] * sizes.depth, 1]
         layers = zip(pairwise(widths), jax.random.split(key, sizes.depth + 1), strict=True)
         *self.hidden, self.output = (eqx.nn.Linear(*fan, key=key) for fan, key in layers)
         self.action_size, self.langevin_steps = shape.action, sizes.steps
+        self.observation_gain = sizes.observation_gain
 
     def __call__(self, observation: Float[Array, " obs"]) -> Energy:
         """Return the energy over actions, with all done that does not depend on the action."""
         first, *weights = (layer.weight.T / _largest_gain(layer.weight) for layer in self.hidden)
         first_bias, *biases = (jnp.asarray(layer.bias) for layer in self.hidden)
-        context = observation @ first[: len(observation)] + first_bias
+        context = self.observation_gain * observation @ first[: len(observation)] + first_bias
 
         def energy(actions: Float[Array, "n act"]) -> Float[Array, " n"]:
             features = jax.nn.relu(context + actions @ first[len(observation) :])
@@ -94,6 +96,8 @@ class LangevinPolicy:
     steps: int = 50
     finalists: int = 16
     """The first model's best end points, which cold chains then take down to the modes."""
+    observation_gain: float = 1.0
+    """Spectral norms blur nearby observations together. A small network needs them spread out."""
 
     @property
     def members(self) -> int:

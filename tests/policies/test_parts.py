@@ -1,0 +1,62 @@
+import gymnasium as gym
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import stats
+
+from fleetlearn.policies.batching import map_rows
+from fleetlearn.policies.contract import Shape
+from fleetlearn.policies.langevin import LangevinPolicy, _largest_gain
+from fleetlearn.policies.proposals import GaussianMixture
+from fleetlearn.policies.scaling import Scaling
+from fleetlearn.robots.spaces import Spaces
+
+MIXTURE = GaussianMixture(
+    jnp.log(jnp.array([0.25, 0.75])), jnp.array([[-0.5], [0.4]]), jnp.array([[0.1], [0.2]])
+)
+
+
+def blend(function, points):
+    return 0.25 * function(points, -0.5, 0.1) + 0.75 * function(points, 0.4, 0.2)
+
+
+def test_a_mixture_has_the_density_and_the_samples_that_scipy_gives():
+    points = np.linspace(-1, 1, 9)
+    samples = MIXTURE.sample(4000, jax.random.key(0))[:, 0]
+
+    density = np.exp(MIXTURE.log_density(points[:, None]))
+    np.testing.assert_allclose(density, blend(stats.norm.pdf, points), rtol=1e-4)
+    assert stats.kstest(samples, lambda x: blend(stats.norm.cdf, x)).statistic < 0.03
+
+
+def test_power_iteration_finds_the_largest_singular_value():
+    weight = np.random.default_rng(0).normal(size=(64, 64)).astype(np.float32)
+
+    assert _largest_gain(jnp.asarray(weight)) == pytest.approx(np.linalg.norm(weight, 2), rel=0.03)
+
+
+def test_spectral_norm_makes_the_energy_blind_to_the_size_of_hidden_weights():
+    network = LangevinPolicy(width=8, depth=2).network(Shape(2, 1, False), jax.random.key(0))
+    larger = jax.tree.map(lambda w: 5 * w if w.shape in [(8, 3), (8, 8)] else w, network)
+    observation, actions = jnp.ones(2), jnp.linspace(-1, 1, 5)[:, None]
+
+    np.testing.assert_allclose(larger(observation)(actions), network(observation)(actions), 1e-4)
+
+
+def test_a_feature_that_was_constant_does_not_explode_when_it_moves():
+    spaces = Spaces(gym.spaces.Box(-np.inf, np.inf, (2,)), gym.spaces.Box(10, 30, (1,)))
+    observations = np.float32([[0, 1], [0, 2], [0, 3]])
+    scaling = Scaling.fit(spaces, observations, np.float32([[10], [20], [30]]))
+
+    np.testing.assert_allclose(scaling.observation(jnp.array([1.0, 2.0])), [1, 0])
+    assert np.abs(scaling.observation(jnp.array([1e6, 1e6]))).max() < 20
+    assert scaling.action(jnp.array([25.0])) == 0.5
+    assert scaling.flat_action(jnp.array([3.0])) == 30
+
+
+@pytest.mark.parametrize("count", [1, 9, 64, 65, 200])
+def test_padding_never_shows_in_the_rows_returned(count):
+    (doubled,) = map_rows(lambda rows: (2 * rows,), np.arange(count))
+
+    np.testing.assert_array_equal(doubled, 2 * np.arange(count))
