@@ -7,6 +7,8 @@ import tiny_runs
 from tiny_runs import BC, IIFL, SHORT, Dials, read_log, turn_dials
 
 import fleetlearn as fl
+from fleetlearn.data.run_folder import RunFolder
+from fleetlearn.report.digest import HELD, Digest
 from fleetlearn.tasks import maze
 from fleetlearn.tasks.classic_control import balance_cart_pole
 
@@ -48,6 +50,8 @@ def test_without_demonstrations_robots_hold_still_until_there_is_a_policy(tmp_pa
     assert "policy" in set(log["mode"][~untaught])
     assert result.summary["demonstration_steps"] == 0
     assert result.summary["autonomous"]["mean_return"] >= 5
+    timeline = Digest(RunFolder(tmp_path)).timeline
+    assert (timeline == HELD).sum() == (log["mode"] == "holding").sum()
     assert "return alone" in fl.write_report(tmp_path).read_text()
 
 

@@ -82,7 +82,7 @@ def test_finished_and_unfinished_runs_of_different_tasks_are_compared(cli, route
     assert result.out == "comparison.html\n"
     page = Page("comparison.html")
     assert page.values("id") == ["run-1", "run-2"]
-    assert {"Fleet learning on two-routes, maze", "bc", name, "Unfinished"} <= set(page.texts)
+    assert {"Fleet learning on two-routes, maze", "bc", name, "unfinished"} <= set(page.texts)
 
 
 def test_a_report_needs_a_run():

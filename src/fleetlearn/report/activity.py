@@ -9,10 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from fleetlearn.report.digest import ALONE, IDLE, RESETTING, Digest
+from fleetlearn.report.digest import ALONE, HELD, IDLE, RESETTING, Digest
 
 _STATES = {
     ALONE: ("Alone", "#f1f3f5"),
+    HELD: ("Held still", "#adb5bd"),
     IDLE: ("Failed, idle", "#f4a6a0"),
     RESETTING: ("Hard reset", "#222222"),
 }

@@ -57,7 +57,7 @@ def headline(runs: Sequence[Digest]) -> Headline:
     elif score := _score(runs, name := "mean_return"):
         meaning, show = "return alone", format_number
     else:
-        return Headline("Unfinished", "", f"{help_taken} so far. Go on with --resume.")
+        return Headline("…", "unfinished", f"{help_taken} so far. Go on with --resume.")
     if all(len(run.curve) == 1 for run in runs):
         context = f"trained once; {help_taken}"
     else:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fleetlearn.data.files import damaged, reading
 from fleetlearn.data.run_folder import RunFolder
-from fleetlearn.data.steps import NOBODY, Mode, Steps
+from fleetlearn.data.steps import Mode, Steps
 from fleetlearn.fleet.metrics import Tally, return_on_human_effort
 from fleetlearn.intervals import Estimate
 from fleetlearn.policies.catalog import rebuild_policy
@@ -18,7 +18,7 @@ from fleetlearn.tasks.task import Evidence
 _STRETCHES = 500
 _TIMELINE_ROBOTS = 50
 
-ALONE, IDLE, RESETTING, FIRST_HUMAN = range(4)
+ALONE, HELD, IDLE, RESETTING, FIRST_HUMAN = range(5)
 """Marks on the timeline. Human number j is `FIRST_HUMAN + j`."""
 
 
@@ -97,9 +97,10 @@ class Digest:
         self._early, self._late = self._early or steps, steps
         self.tally.add(steps)
         stretch = self.tally.stretch_of(steps)
+        modes = Mode.HOLDING, Mode.WAITING, Mode.RESETTING, Mode.HUMAN
         marks = np.select(
-            [steps.mode == Mode.RESETTING, steps.controller != NOBODY, steps.mode == Mode.WAITING],
-            [RESETTING, FIRST_HUMAN + steps.controller, IDLE],
+            [steps.mode == mode for mode in modes],
+            [HELD, IDLE, RESETTING, FIRST_HUMAN + steps.controller],
             ALONE,
         )
         shown = (steps.robot < len(self.timeline)) & (marks != ALONE)
