@@ -1,0 +1,1 @@
+"""Driving in MetaDrive, among traffic and roadworks."""

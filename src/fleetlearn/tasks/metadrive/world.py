@@ -1,0 +1,97 @@
+"""A car among traffic and roadworks, on MetaDrive's generated maps."""
+
+from typing import TYPE_CHECKING, Any
+
+import gymnasium as gym
+import numpy as np
+from jaxtyping import Float
+
+from fleetlearn.errors import FleetlearnError
+from fleetlearn.tasks.metadrive.loading import require_metadrive
+from fleetlearn.tasks.metadrive.state import CarState, read_state
+
+if TYPE_CHECKING:
+    from fleetlearn.tasks.metadrive.simulator import Simulator
+
+MAPS = 100
+"""How many maps each of the three sets holds. These are their first maps:"""
+TRAINING_MAPS = 100
+TEST_MAPS = 1000
+TUNING_MAPS = 2000
+
+
+class Road(gym.Env):
+    """`reset(seed=s)` starts on map `first_map + s % 100`, which also fixes the traffic.
+
+    The action is steering (left is positive) and throttle or brake. The reward is the published
+    one, for progress and speed. `info["training_reward"]` is the simulator's own, which instead
+    pays 10 on arrival and -5 for a crash or for leaving the road. A crash costs 1 and the car
+    drives on; leaving the road costs 1 and ends the episode.
+
+    MetaDrive runs one episode at a time in a process. For several cars, use `WorkerRobots`.
+    """
+
+    dt = 0.1
+
+    def __init__(self, first_map: int) -> None:
+        require_metadrive()
+        self.first_map = first_map
+        self.observation_space = gym.spaces.Box(0.0, 1.0, (259,))
+        self.action_space = gym.spaces.Box(-1.0, 1.0, (2,))
+        self._simulator: Simulator | None = None
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        from fleetlearn.tasks.metadrive.simulator import Simulator
+
+        super().reset(seed=None if seed is None else int(seed))
+        number = (
+            self.first_map + int(self.np_random.integers(MAPS) if seed is None else seed) % MAPS
+        )
+        self._simulator = Simulator(number)
+        return self._simulator.first_observation, {"map": number}
+
+    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        # The log holds float32, and a replay from it must give the same episode.
+        command = np.asarray(action, np.float32).tolist()
+        observation, reward, terminated, truncated, info = self._running().step(command)
+        report = {
+            "training_reward": float(reward),
+            "cost": float(info["cost"]),
+            "is_success": bool(info["arrive_dest"]),
+        }
+        return observation, float(info["step_reward"]), bool(terminated), bool(truncated), report
+
+    def true_state(self) -> CarState:
+        simulator = self._running()
+        (sensor,) = simulator.observations.values()
+        return read_state(simulator.agent, sensor.detected_objects)
+
+    def close(self) -> None:
+        if self._simulator is not None:
+            self._simulator.close()
+        self._simulator = None
+
+    def _running(self) -> "Simulator":
+        if self._simulator is None:
+            raise FleetlearnError("This road has no episode yet. Call its reset first.")
+        if not self._simulator.has_engine:
+            raise FleetlearnError(
+                "Another road was reset in this process, and MetaDrive can run only one at a time. "
+                "Give each car a process of its own, as WorkerRobots does."
+            )
+        return self._simulator
+
+
+def lane_outlines(map_number: int) -> list[Float[np.ndarray, "points 2"]]:
+    """Return a closed polyline round each lane of a map, in the metres of `CarState.x` and `y`."""
+    from fleetlearn.tasks.metadrive.simulator import build_lanes
+
+    outlines = []
+    for lane in build_lanes(map_number):
+        stops = np.linspace(0, lane.length, int(lane.length) + 2 if lane.radius else 2)
+        left = [lane.position(stop, -lane.width / 2) for stop in stops]
+        right = [lane.position(stop, lane.width / 2) for stop in stops[::-1]]
+        outlines.append(np.array([*left, *right, left[0]], float))
+    return outlines
