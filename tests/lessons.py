@@ -3,35 +3,14 @@
 import gymnasium as gym
 import numpy as np
 
-from fleetlearn.data.steps import NOBODY, UNREPORTED, Mode, Steps
+from fleetlearn.data.steps import Steps
 from fleetlearn.policies.version import noise_for
 from fleetlearn.progress import Progress
 from fleetlearn.robots.spaces import Spaces
 
 LINE = Spaces(gym.spaces.Box(-10, 10, (1,)), gym.spaces.Box(-1, 1, (1,)))
 QUIET = Progress(quiet=True)
-
-
-def rows(observations, actions, **columns):
-    """Return steps of one robot, which by default a supervisor drove."""
-    count = len(actions)
-    observations, actions = (np.float32(a).reshape(count, -1) for a in (observations, actions))
-    scalars = {
-        **dict.fromkeys(["robot", "episode", "ending", "policy_version", "controller"], 0),
-        **dict.fromkeys(["time", "uncertainty", "threshold", "reward", "cost"], 0.0),
-        "step": np.arange(count),
-        "tick": np.arange(count),
-        "mode": Mode.HUMAN,
-        "watcher": NOBODY,
-        "success": UNREPORTED,
-    }
-    vectors = {"proposed_action": actions, "final_observation": observations * np.nan}
-    return Steps(
-        observation=observations,
-        action=actions,
-        **{name: np.broadcast_to(columns.get(name, v), count) for name, v in scalars.items()},
-        **{name: np.float32(columns.get(name, v)).reshape(v.shape) for name, v in vectors.items()},
-    )
+rows = Steps.of_one_robot
 
 
 def fork(count=2000, seed=0):
@@ -42,8 +21,8 @@ def fork(count=2000, seed=0):
     return rows(states, actions + rng.normal(0, 0.05, count))
 
 
-def start(method, spaces=LINE, seed=0):
-    return method.schedule.start(method.policy, method.objective, spaces, seed)
+def start(method, spaces=LINE, seed=0, horizon=0):
+    return method.schedule.start(method.policy, method.objective, spaces, seed, horizon)
 
 
 def teach(method, steps, spaces=LINE, seed=0):

@@ -7,6 +7,7 @@ from tiny_runs import BC, IIFL, MAZE, Dials, read_log, shrink
 
 import fleetlearn as fl
 from fleetlearn.fleet.gates import WhenUncertain
+from fleetlearn.learners.aggregate import Aggregate
 from fleetlearn.learners.objectives import cloning
 from fleetlearn.methods import resolve_method
 from fleetlearn.policies.explicit import ExplicitPolicy
@@ -15,8 +16,10 @@ from fleetlearn.robots.spaces import Spaces
 pytestmark = pytest.mark.usefixtures("without_report")
 
 
-@pytest.mark.parametrize("name", fl.METHODS)
-def test_every_preset_runs_and_its_policy_loads(name, tmp_path):
+@pytest.mark.parametrize(
+    "name", [name for name, method in fl.METHODS.items() if isinstance(method.schedule, Aggregate)]
+)
+def test_every_preset_that_learns_from_labels_runs_and_its_policy_loads(name, tmp_path):
     method = shrink(fl.METHODS[name])
     learns_from_help = name not in ("bc", "ibc")
     # Without demonstrations, takeovers are certain.
@@ -70,6 +73,10 @@ class OneActionTooMany(ExplicitPolicy):
     [
         (replace(BC, gate=WhenUncertain()), "has no uncertainty"),
         (replace(BC, gate=object()), "priority"),
+        (replace(BC, objective=fl.METHODS["iwr"].objective), "not an update rule"),
+        (replace(fl.METHODS["iwr"], objective=cloning), "takes an update rule"),
+        (replace(fl.METHODS["ppo"], policy=BC.policy), "trains a GaussianPolicy"),
+        (replace(fl.METHODS["td3"], schedule=fl.METHODS["faithdail"].schedule), "Hedge"),
         (replace(IIFL, objective=cloning), "does not fit its policy"),
         (replace(BC, policy=OneActionTooMany(width=32)), r"shape \(2,\)"),
     ],

@@ -14,6 +14,7 @@ from gymnasium.spaces import Box, Dict, Discrete
 
 import fleetlearn as fl
 from fleetlearn.fleet.gates import WhenUncertain
+from fleetlearn.learners.rounds import Rounds
 from fleetlearn.policies.energy import EnergyPolicy
 from fleetlearn.policies.langevin import LangevinPolicy
 
@@ -21,6 +22,10 @@ from fleetlearn.policies.langevin import LangevinPolicy
 def shrink(method):
     """Keep a method's parts, at sizes that train in a moment."""
     sizes = {"width": 32}
+    if isinstance(method.schedule, Rounds):
+        widths = {name: 32 for name in vars(method.objective) if name.endswith("width")}
+        objective = replace(method.objective, **widths, batch=min(method.objective.batch, 128))
+        return replace(method, policy=replace(method.policy, **sizes), objective=objective)
     if isinstance(method.policy, EnergyPolicy):
         sizes |= {"components": 4}
     if isinstance(method.policy, LangevinPolicy):

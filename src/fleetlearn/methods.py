@@ -9,14 +9,21 @@ import jax.numpy as jnp
 from fleetlearn.errors import FleetlearnError, blaming, unknown_name
 from fleetlearn.fleet.gates import AtRandom, Gate, WhenFailed, WhenUncertain
 from fleetlearn.learners.aggregate import Aggregate
-from fleetlearn.learners.contract import Schedule
+from fleetlearn.learners.contract import MisfitError, Schedule
+from fleetlearn.learners.leaders import PerturbedLeaders
 from fleetlearn.learners.objectives import Objective, cloning, info_nce, ranking_contrastive
+from fleetlearn.learners.rounds import Rounds
+from fleetlearn.learners.rules import haco, ppo, td3
+from fleetlearn.learners.rules.faithful import Faithful
+from fleetlearn.learners.rules.imitation import Imitation
+from fleetlearn.learners.rules.rule import Rule
 from fleetlearn.naming import import_named
-from fleetlearn.policies.contract import Memory, Policy, across_members
+from fleetlearn.policies.contract import Memory, Policy
 from fleetlearn.policies.energy import EnergyPolicy
 from fleetlearn.policies.explicit import ExplicitPolicy
 from fleetlearn.policies.langevin import LangevinPolicy
 from fleetlearn.policies.scaling import shape_of
+from fleetlearn.policies.stochastic import GaussianPolicy, SquashedPolicy
 from fleetlearn.policies.weights import initial_weights
 from fleetlearn.robots.spaces import Spaces
 
@@ -27,11 +34,24 @@ class Method:
 
     name: str
     policy: Policy
-    objective: Objective
+    objective: Objective | Rule
     schedule: Schedule
     gate: Gate
+    watched: bool = False
+    """Whether people also watch the robots, and take over when they choose."""
     effort_of: "Method | None" = None
     """If given, the human budget is spread evenly, and defaults to what this method spends."""
+
+    @property
+    def needs_supervisors(self) -> bool:
+        return getattr(self.objective, "needs_supervisors", True)
+
+    @property
+    def defaults(self) -> dict[str, int]:
+        """Settings that take the place of the task's."""
+        if not self.needs_supervisors:
+            return {"demonstrations": 0, "humans": 0, "reset_steps": 0}
+        return {"demonstrations": 0} if self.watched else {}
 
     def check(self, spaces: Spaces) -> None:
         """Refuse parts that do not fit each other, by tracing them without computing."""
@@ -50,14 +70,16 @@ class Method:
             networks = initial_weights(self.policy, spaces, seed=0).networks
             inputs = networks, observation, Memory(action, jnp.array(False)), key
             decision = [part.shape for part in eqx.filter_eval_shape(self.policy.decide, *inputs)]
-        with blaming(f"The objective of {self.name} does not fit its policy: it"):
-            label = observation, action, key
-            losses = eqx.filter_eval_shape(across_members, self.objective, networks, *label).shape
-        if decision != [action.shape, ()] or losses[1:] != ():
+        if decision != [action.shape, ()]:
             raise FleetlearnError(
-                f"{self.name} must give an action of shape {action.shape}, one uncertainty and one "
-                f"loss, but their shapes are {[*decision, losses[1:]]}."
+                f"{self.name} must give an action of shape {action.shape} and one uncertainty, "
+                f"but their shapes are {decision}."
             )
+        try:
+            with blaming(f"The objective of {self.name} does not fit its policy: it"):
+                self.schedule.check(self.policy, self.objective, shape)
+        except MisfitError as reason:
+            raise FleetlearnError(f"{self.name} cannot run here: {reason}.") from None
 
 
 _OFFLINE = Aggregate(interval=None)
@@ -91,7 +113,48 @@ ENSEMBLE_DAGGER = Method(
     gate=WhenUncertain(),
 )
 
-METHODS = {m.name: m for m in (BC, IBC, ENSEMBLE_DAGGER, IIFL_RANDOM, IIFL, IIFL_LANGEVIN)}
+HG_DAGGER = Method(
+    name="hg-dagger",
+    policy=ExplicitPolicy(),
+    objective=Imitation(),
+    schedule=Rounds(anneal=True),
+    gate=WhenFailed(),
+    watched=True,
+)
+IWR = replace(HG_DAGGER, name="iwr", objective=Imitation(own_steps="watched"))
+FAITHDAIL_NO_DRM = replace(HG_DAGGER, name="faithdail-no-drm", objective=Faithful())
+FAITHDAIL = replace(FAITHDAIL_NO_DRM, name="faithdail", schedule=PerturbedLeaders(anneal=True))
+FAITHDAIL_NO_FOP = replace(FAITHDAIL, name="faithdail-no-fop", objective=Imitation(own_steps="all"))
+
+_UPDATE_PER_STEP = Rounds(steps=64, updates=64, growth=0.01)
+
+PVP = replace(HG_DAGGER, name="pvp", objective=td3.ProxyValue(), schedule=_UPDATE_PER_STEP)
+HACO = replace(PVP, name="haco", policy=SquashedPolicy(), objective=haco.Haco())
+TD3 = replace(PVP, name="td3", objective=td3.TD3(), watched=False)
+PPO = replace(
+    TD3,
+    name="ppo",
+    policy=GaussianPolicy(),
+    objective=ppo.PPO(),
+    schedule=Rounds(steps=2048, updates=320),
+)
+
+FAITHDAIL_PUBLISHED = replace(
+    FAITHDAIL,
+    name="faithdail-published",
+    policy=ExplicitPolicy(width=512),
+    objective=Faithful(value_width=512, conservatism=0.4, learning_rate=1e-4),
+    schedule=PerturbedLeaders(updates=200, hedge_rate=0.1, scoring_rows=2560),
+)
+
+METHODS = {
+    method.name: method
+    for method in (
+        *(BC, IBC, ENSEMBLE_DAGGER, IIFL_RANDOM, IIFL, IIFL_LANGEVIN),
+        *(HG_DAGGER, IWR, HACO, PVP, FAITHDAIL, FAITHDAIL_NO_DRM, FAITHDAIL_NO_FOP),
+        *(PPO, TD3),
+    )
+}
 
 
 def resolve_method(given: str | Method) -> Method:

@@ -26,5 +26,9 @@ def derive_seed(seed: int, stream: Stream, *place: int) -> int:
     return int(np.random.SeedSequence([seed, stream, *place]).generate_state(1)[0] >> 1)
 
 
+def episode_seed(seed: int, stream: Stream, robot: int, episode: int) -> int:
+    return derive_seed(derive_seed(seed, stream), Stream.EPISODE, robot, episode)
+
+
 def derive_rng(seed: int, stream: Stream, *place: int) -> np.random.Generator:
     return np.random.default_rng([seed, stream, *place])

@@ -1,7 +1,6 @@
 """The rows of a suite: a method that learns a task, or a yardstick that needs no learning."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,10 +10,9 @@ import numpy as np
 from fleetlearn.bench.results import Record
 from fleetlearn.experiment.run import run
 from fleetlearn.experiment.settings import Settings
-from fleetlearn.experiment.trials import run_trials
+from fleetlearn.experiment.trials import open_trials
 from fleetlearn.methods import Method
 from fleetlearn.progress import Progress
-from fleetlearn.robots.gym_robots import GymRobots
 from fleetlearn.supervisors.supervisor import Scene, SupervisorLike, resolve_supervisor
 from fleetlearn.tasks.registry import resolve_task
 
@@ -48,12 +46,9 @@ class Yardstick:
     def measure(self, seed: int, folder: Path, *, quiet: bool) -> Record:
         task = resolve_task(self.task)
         people = [resolve_supervisor(one) for one in self.supervisors or task.supervisors]
-        count, episodes = Settings.robots, Settings.eval_episodes
-        with closing(GymRobots(task.make_env, count)) as robots:
-            progress = Progress(quiet=quiet)
-            scores = run_trials(
-                robots, count, people, episodes=episodes, seed=seed, progress=progress
-            )
+        with open_trials(task, int(task.protocol.get("robots", Settings.robots))) as trials:
+            progress, episodes = Progress(quiet=quiet), Settings.eval_episodes
+            scores = trials.run(people, episodes=episodes, seed=seed, progress=progress)
         return {"autonomous": scores}
 
 

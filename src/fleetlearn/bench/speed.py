@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import jax
@@ -16,16 +16,25 @@ import numpy as np
 
 from fleetlearn.bench.results import Record, Results
 from fleetlearn.bench.tables import each
+from fleetlearn.data.steps import Mode, Steps
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.learners.descent import descend, start_optimizer
-from fleetlearn.methods import IIFL, IIFL_LANGEVIN, Method
+from fleetlearn.learners.leaders import noise_like
+from fleetlearn.learners.rounds import first_state
+from fleetlearn.learners.rules.rule import Rule
+from fleetlearn.learners.trainer import Trainer
+from fleetlearn.learners.transitions import Transitions, Window
+from fleetlearn.methods import FAITHDAIL_PUBLISHED, IIFL, IIFL_LANGEVIN, Method
 from fleetlearn.policies.deployed import DeployedPolicy
+from fleetlearn.policies.scaling import Scaling, shape_of
 from fleetlearn.policies.version import PolicyVersion
 from fleetlearn.policies.weights import initial_weights
 from fleetlearn.progress import Progress
 from fleetlearn.robots.spaces import Spaces
 
 _ANT = Spaces(gym.spaces.Box(-1, 1, (60,)), gym.spaces.Box(-1, 1, (8,)))
+_CAR = Spaces(gym.spaces.Box(-1, 1, (259,)), gym.spaces.Box(-1, 1, (2,)))
+_CAR_STEPS = 30_000
 _ROBOTS = 10
 _BATCH = 512
 _LEAST_SECONDS = 3.0
@@ -42,8 +51,23 @@ def _time_update(method: Method, burst: int) -> float:
     weights = initial_weights(method.policy, _ANT, 0)
     shape = burst, method.policy.members, _BATCH
     batches = _uniform(*shape, _ANT.observation_size), _uniform(*shape, _ANT.action_size)
-    inputs = start_optimizer(weights), *batches, np.full(burst, 5e-4, np.float32), jax.random.key(0)
+    assert callable(method.objective)
+    rates = np.full(burst, 5e-4, np.float32)
+    inputs: Any = start_optimizer(weights), *batches, rates, jax.random.key(0)
     return _median_seconds(partial(descend, method.objective, weights, *inputs)) / burst
+
+
+def _time_base_learner(method: Method) -> float:
+    """Time 200 updates as a run takes them, with the drawing and gathering of batches."""
+    rule, data, rng = method.objective, Transitions(_CAR), np.random.default_rng(0)
+    assert isinstance(rule, Rule)
+    modes = rng.choice([Mode.POLICY, Mode.HUMAN], _CAR_STEPS)
+    data.add(Steps.of_one_robot(_uniform(_CAR_STEPS, 259), _uniform(_CAR_STEPS, 2), mode=modes))
+    state = first_state(method.policy, rule, shape_of(_CAR), jax.random.key(0))
+    trainer = Trainer(rule, data, Scaling.neutral(_CAR))
+    window, paces = Window(data, 0, 0, np.array([len(data)])), np.ones(200, np.float32)
+    sigma = noise_like(state.actor.networks, np.float32(1e-4), jax.random.key(1))
+    return _median_seconds(partial(trainer.fit, state, window, paces, rng, sigma))
 
 
 class _Workload(NamedTuple):
@@ -57,6 +81,9 @@ _WORKLOADS = [
     _Workload("decide", IIFL_LANGEVIN.name, partial(_time_decision, IIFL_LANGEVIN)),
     _Workload("update", IIFL.name, partial(_time_update, IIFL, burst=20)),
     _Workload("update", IIFL_LANGEVIN.name, partial(_time_update, IIFL_LANGEVIN, burst=1)),
+    _Workload(
+        "faithdail", FAITHDAIL_PUBLISHED.name, partial(_time_base_learner, FAITHDAIL_PUBLISHED)
+    ),
 ]
 METHODS = [workload.method for workload in _WORKLOADS]
 COLUMNS = {

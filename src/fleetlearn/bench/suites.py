@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from fleetlearn.bench.cases import Case, Dice, Learning, Yardstick
 from fleetlearn.bench.results import Record
@@ -83,7 +84,7 @@ ROUTES = Suite(
     },
 )
 
-_SHORT_OF_HELP = {
+_SHORT_OF_HELP: dict[str, dict[str, Any]] = {
     "maze": {"human_budget": 100},
     "Pendulum-v1": {"human_budget": 400, "demonstrations": 1, "supervisors": [swing_up_pendulum]},
 }

@@ -19,7 +19,9 @@ class Run:
     task: str | None = None
     """A built-in task, a Gymnasium id, or MODULE:FACTORY."""
     method: str | None = None
-    """iifl if not given, or bc, ibc, ensemble-dagger, iifl-random, iifl-langevin, MODULE:PRESET."""
+    """iifl if not given. Robots ask for help in iifl, iifl-langevin, iifl-random and
+    ensemble-dagger; people take over in faithdail, hg-dagger, iwr, pvp and haco; bc and ibc learn
+    from demonstrations, and ppo and td3 from reward. Or MODULE:PRESET."""
     supervisors: tuple[str, ...] | None = None
     """MODULE:CALLABLE for each, from one observation to one action."""
     robots: int | None = None
@@ -29,15 +31,27 @@ class Run:
     steps: int | None = None
     """Fleet steps, in each of which every robot takes one. 2000 if not given."""
     demonstrations: int | None = None
-    """Episodes from each supervisor before the run. 5 if not given."""
+    """Episodes from each supervisor before the run. 5 if not given, or 0 where people take over."""
+    demonstration_steps: int | None = None
+    """Steps from each supervisor before the run, in place of whole episodes."""
     human_budget: int | None = None
     """The most human steps that the run may take, hard resets included."""
     takeover_steps: int | None = None
     """The least that a takeover lasts. 5 if not given."""
     reset_steps: int | None = None
-    """The human steps that a hard reset takes. 5 if not given."""
+    """The human steps that a hard reset takes. 5 if not given, and 0 if robots need none."""
     eval_episodes: int | None = None
     """Fresh episodes on which the policy is tried alone. 100 if not given."""
+    curve_episodes: int | None = None
+    """The same for the points of the learning curve. 20 if not given, and 0 for no curve."""
+    reaction_delay: float | None = None
+    """Seconds from seeing a mistake to taking over, where people watch. 0.3 if not given."""
+    tolerance: float | None = None
+    """How far from their own an action may be, in half-ranges of the action. 0.25 if not given."""
+    noise: float | None = None
+    """Noise on supervisors' takeovers, in the same units. None if not given."""
+    practice_steps: int | None = None
+    """Fleet steps in which that noise halves. It stays if not given."""
     seed: int | None = None
     """Repeats a run exactly. 0 if not given."""
     resume: bool = False

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
+from numpy.typing import ArrayLike
 
 NOBODY = -1
 """The `controller` or `watcher` of a step that had none."""
@@ -79,6 +80,23 @@ class Steps:
     def concatenate(cls, parts: Sequence[Self]) -> Self:
         names = [field.name for field in fields(cls)]
         return cls(**{n: np.concatenate([getattr(part, n) for part in parts]) for n in names})
+
+    @classmethod
+    def of_one_robot(cls, observation: ArrayLike, action: ArrayLike, **given: ArrayLike) -> Self:
+        """Make rows from arrays. Unless `given` otherwise, a person drove them in turn."""
+        count = np.shape(action)[0]
+        seen, done = (np.asarray(a, np.float32).reshape(count, -1) for a in (observation, action))
+        numbers: dict[str, Any] = {
+            **dict.fromkeys(["robot", "episode", "ending", "controller", "watcher"], 0),
+            **dict.fromkeys(["time", "uncertainty", "threshold"], np.nan),
+            **dict.fromkeys(["step", "tick"], np.arange(count)),
+            **{"mode": Mode.HUMAN, "policy_version": NO_POLICY, "success": UNREPORTED},
+            **{"reward": 0.0, "cost": 0.0},
+        }
+        columns = {name: np.full(count, given.get(name, usual)) for name, usual in numbers.items()}
+        for name, like in (("proposed_action", done), ("final_observation", seen)):
+            columns[name] = np.full_like(like, given.get(name, np.nan))
+        return cls(observation=seen, action=done, **columns)
 
     @property
     def ends_episode(self) -> Bool[np.ndarray, " rows"]:

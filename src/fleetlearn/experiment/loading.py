@@ -1,6 +1,5 @@
 """Using the policy of a run: loading it, and evaluating it."""
 
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +8,13 @@ from fleetlearn.data.run_folder import RunFolder
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.experiment.plan import recorded_settings
 from fleetlearn.experiment.settings import checked_numbers
-from fleetlearn.experiment.trials import run_trials
+from fleetlearn.experiment.trials import open_trials
 from fleetlearn.methods import Method, resolve_method
 from fleetlearn.naming import describe
 from fleetlearn.policies.catalog import rebuild_policy
 from fleetlearn.policies.deployed import DeployedPolicy
 from fleetlearn.policies.version import PolicyVersion
 from fleetlearn.progress import Progress
-from fleetlearn.robots.gym_robots import GymRobots
 from fleetlearn.robots.spaces import Spaces
 from fleetlearn.tasks.registry import TaskLike, recorded_task, resolve_task
 
@@ -54,7 +52,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """Try a run's policy alone. The task, episodes and seed default to the run's own.
 
-    Returns `success_rate`, `mean_return` and `mean_cost`, each with its 95% `..._interval`.
+    Returns the keys of the summary's `autonomous`, each score with its 95% `..._interval`.
     """
     folder = RunFolder(run)
     config, settings = folder.read_config(), recorded_settings(folder)
@@ -62,11 +60,9 @@ def evaluate(
     options |= checked_numbers({"episodes": episodes, "seed": seed})
     found = recorded_task(str(config["task"])) if task is None else resolve_task(task)
     policy = _load_version(folder, version, method)
-    with closing(GymRobots(found.make_env, settings.robots)) as robots:
-        require_same_spaces(folder, robots.spaces)
-        return run_trials(
-            robots, settings.robots, policy, **options, progress=Progress(quiet=quiet)
-        )
+    with open_trials(found, settings.robots) as trials:
+        require_same_spaces(folder, trials.robots.spaces)
+        return trials.run(policy, **options, progress=Progress(quiet=quiet))
 
 
 def read_summary(folder: RunFolder) -> dict[str, Any] | None:

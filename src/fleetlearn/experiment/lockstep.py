@@ -1,7 +1,7 @@
 """The driver that takes simulated robots through the fleet's core, one step of all at a time."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from fleetlearn.errors import FleetlearnError
 from fleetlearn.fleet.core import Fleet, Ids, Proposal, Rules
 from fleetlearn.policies.version import PolicyVersion, noise_for
 from fleetlearn.robots.batch import Outcome, Robots
-from fleetlearn.seeding import Stream, derive_seed
 from fleetlearn.supervisors.supervisor import NamedSupervisor, Scene
 
 
@@ -23,11 +22,12 @@ class Lockstep:
         count: int,
         *,
         rules: Rules,
-        seed: int,
+        seed_of: Callable[[int, int], int],
         people: Sequence[NamedSupervisor] = (),
     ) -> None:
+        """`seed_of` gives the seed of a robot's episode, by their numbers."""
         self.robots, self.everyone = robots, np.arange(count)
-        self._seed, self._people = seed, people
+        self._seed_of, self._people = seed_of, people
         sizes = robots.spaces.observation_size, robots.spaces.action_size
         self.core = Fleet(
             robots=count, observation_size=sizes[0], action_size=sizes[1], rules=rules
@@ -43,7 +43,7 @@ class Lockstep:
         new = robots[~self._started[robots]]
         if len(new):
             places = zip(new.tolist(), self.core.ledger.episode[new].tolist(), strict=True)
-            seeds = [derive_seed(self._seed, Stream.EPISODE, *place) for place in places]
+            seeds = [self._seed_of(*place) for place in places]
             self.observations[new] = self.robots.reset(new.tolist(), seeds)
             self._episode_seeds[new], self._started[new] = seeds, True
 
@@ -87,7 +87,7 @@ class Lockstep:
     def act(self, robots: Ids) -> Steps:
         core, spaces = self.core, self.robots.spaces
         for question in core.questions():
-            scene = self._scene(question.robot)
+            scene = self.scene(question.robot)
             core.answer(question, self._people[question.supervisor].ask(scene, spaces))
         mode, actions = core.command(robots)
         moving = moves(mode)
@@ -103,7 +103,7 @@ class Lockstep:
         self._started[robots] = core.ledger.step[robots] > 0
         return steps
 
-    def _scene(self, robot: int) -> Scene:
+    def scene(self, robot: int) -> Scene:
         observation, env = self.robots.show(robot)
         return Scene(
             observation=observation,
@@ -112,4 +112,5 @@ class Lockstep:
             episode=int(self.core.ledger.episode[robot]),
             step=int(self.core.ledger.step[robot]),
             episode_seed=int(self._episode_seeds[robot]),
+            tick=int(self.core.ledger.tick[robot]),
         )

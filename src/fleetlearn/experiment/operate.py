@@ -1,6 +1,8 @@
 """The fleet at work: observe, decide, allocate, act, record, learn."""
 
+import math
 import time
+from functools import partial
 
 import numpy as np
 
@@ -16,7 +18,8 @@ from fleetlearn.fleet.core import Rules
 from fleetlearn.fleet.gates import Situation
 from fleetlearn.progress import Progress
 from fleetlearn.robots.batch import Robots
-from fleetlearn.seeding import Stream, derive_rng, derive_seed
+from fleetlearn.seeding import Stream, derive_rng, episode_seed
+from fleetlearn.supervisors.person import Person, Watch
 
 
 class Operation:
@@ -29,15 +32,24 @@ class Operation:
         settings, method = plan.settings, plan.method
         self._plan, self._folder, self._progress, self._started = plan, folder, progress, started
         self._budget = Budget(settings.human_budget, "even" if method.effort_of else "selective")
+        person = Person(
+            delay_steps=round(settings.reaction_delay / _step_seconds(robots)),
+            tolerance=settings.tolerance,
+            noise=settings.noise,
+            practice_steps=settings.practice_steps,
+        )
+        watchers = settings.humans if method.watched else 0
+        self._watch = Watch(person, plan.supervisors, robots.spaces, watchers) if watchers else None
         self._driver = Lockstep(
             robots,
             settings.robots,
             rules=Rules(takeover_steps=settings.takeover_steps, reset_steps=settings.reset_steps),
-            seed=derive_seed(settings.seed, Stream.FLEET),
-            people=plan.people,
+            seed_of=partial(episode_seed, settings.seed, Stream.FLEET),
+            people=[person.hands(supervisor, robots.spaces) for supervisor in plan.people],
         )
+        horizon = settings.robots * settings.steps
         self._learner = method.schedule.start(
-            method.policy, method.objective, robots.spaces, settings.seed
+            method.policy, method.objective, robots.spaces, settings.seed, horizon
         )
 
     def run(self) -> None:
@@ -48,7 +60,8 @@ class Operation:
                 self._learn(tick, last=False)
                 steps = self._step(tick)
                 seconds = np.array(time.monotonic() - self._started)
-                log.append(steps, self._driver.core.snapshot() | {"wall_seconds": seconds})
+                bookmark = self._driver.core.snapshot() | {"wall_seconds": seconds}
+                log.append(steps, bookmark | (self._watch.snapshot() if self._watch else {}))
                 self._learner.add(steps)
                 advance(1)
             self._learn(total, last=True)
@@ -62,6 +75,8 @@ class Operation:
             with reading(folder.learner_file):
                 self._learner.restore(read_arrays(folder.learner_file))
         pick_up(self._driver, folder.steps, replayable=self._plan.task.replayable)
+        if self._watch and (bookmark := folder.steps.bookmark()):
+            self._watch.restore(bookmark)
         tick = int(self._driver.core.ledger.tick[0])
         if (policy := self._learner.current) and policy.tick > tick:
             raise damaged(
@@ -89,7 +104,11 @@ class Operation:
             rng=rng,
         )
         core.observe(everyone, driver.observations, proposal, self._ask_gate(situation))
-        core.allocate(rng, self._budget.allowance(progress))
+        allowance = self._budget.allowance(progress)
+        if self._watch:
+            proposed = np.broadcast_to(proposal.action, core.ledger.last_action.shape)
+            self._watch.look(core, proposed, driver.scene, allowance)
+        core.allocate(rng, allowance)
         return driver.act(everyone)
 
     def _ask_gate(self, situation: Situation) -> np.ndarray:
@@ -118,3 +137,8 @@ class Operation:
         else:
             folder.record_event(tick, "diverged", **notes)
             self._progress.say(f"Training diverged at step {tick}. The last policy stays.")
+
+
+def _step_seconds(robots: Robots) -> float:
+    """Take an environment that does not say to run at 10 Hz."""
+    return robots.step_seconds if 0 < robots.step_seconds < math.inf else 0.1

@@ -31,13 +31,17 @@ class Plan:
 
     def __post_init__(self) -> None:
         settings, name = self.settings, self.method.name
-        if not self.supervisors:
+        demonstrated = settings.demonstrations or settings.demonstration_steps
+        if not self.supervisors and (
+            self.method.needs_supervisors or demonstrated or settings.humans
+        ):
             raise FleetlearnError(
                 f"The task {self.task.name} has no supervisors of its own. Name yours with "
                 "--supervisors MODULE:CALLABLE, each a function from an observation to an action."
             )
         helped = settings.steps and settings.humans and settings.human_budget != 0
-        if not settings.demonstrations and not (self.method.schedule.online and helped):
+        taught = demonstrated or (self.method.schedule.online and helped)
+        if self.method.needs_supervisors and not taught:
             raise FleetlearnError(
                 f"{name} would have nothing to learn from: there are no demonstrations and no "
                 "takeovers. Set --demonstrations to 1 or more."
@@ -57,9 +61,9 @@ class Plan:
         if isinstance(supervisors, str) or not isinstance(supervisors, Sequence | None):
             supervisors = [supervisors]
         people = [resolve_supervisor(one) for one in supervisors or found.supervisors]
-        chosen = checked_numbers(found.protocol) | checked_numbers(numbers)
-        chosen.setdefault("humans", min(len(people), chosen.get("robots", Settings.robots)))
         preset = resolve_method("iifl" if method is None else method)
+        chosen = checked_numbers(found.protocol) | preset.defaults | checked_numbers(numbers)
+        chosen.setdefault("humans", min(len(people), chosen.get("robots", Settings.robots)))
         return cls(task=found, method=preset, supervisors=people, settings=Settings(**chosen))
 
     @classmethod
@@ -82,7 +86,7 @@ class Plan:
             )
         task = recorded_task(str(config["task"])) if task is None else task
         given = checked_numbers(numbers)
-        if supervisors is None and not resolve_task(task).supervisors:
+        if supervisors is None and config["supervisors"] and not resolve_task(task).supervisors:
             raise FleetlearnError(
                 "Opening a run never imports code by itself. Name the supervisors of "
                 f"{folder.path} again with --supervisors {_brief(config['supervisors'])}."

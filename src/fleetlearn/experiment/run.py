@@ -18,7 +18,6 @@ from fleetlearn.methods import Method
 from fleetlearn.progress import Progress
 from fleetlearn.report.page import write_report
 from fleetlearn.robots.batch import Robots
-from fleetlearn.robots.gym_robots import GymRobots
 from fleetlearn.tasks.registry import TaskLike
 
 _ADVICE = "Choose another --out, or add --resume to go on with a run that is there."
@@ -45,6 +44,12 @@ def run(
     takeover_steps: int | None = None,
     reset_steps: int | None = None,
     eval_episodes: int | None = None,
+    demonstration_steps: int | None = None,
+    reaction_delay: float | None = None,
+    tolerance: float | None = None,
+    noise: float | None = None,
+    practice_steps: int | None = None,
+    curve_episodes: int | None = None,
     seed: int | None = None,
     resume: bool = False,
     quiet: bool = False,
@@ -66,6 +71,12 @@ def run(
         "takeover_steps": takeover_steps,
         "reset_steps": reset_steps,
         "eval_episodes": eval_episodes,
+        "demonstration_steps": demonstration_steps,
+        "reaction_delay": reaction_delay,
+        "tolerance": tolerance,
+        "noise": noise,
+        "practice_steps": practice_steps,
+        "curve_episodes": curve_episodes,
         "seed": seed,
     }
     folder = RunFolder(out)
@@ -82,7 +93,7 @@ def _execute(plan: Plan, folder: RunFolder, progress: Progress, *, resume: bool)
     resuming = resume and folder.config_file.exists()
     if not resuming:
         require_empty(folder.path, _ADVICE)
-    with closing(GymRobots(plan.task.make_env, plan.settings.robots)) as robots:
+    with closing(plan.task.open_robots(plan.settings.robots)) as robots:
         plan.method.check(robots.spaces)
         with folder.writing():
             if resuming:
@@ -112,7 +123,8 @@ def _experiment(
         if logged and not hasattr(error, "__notes__"):
             error.add_note("What was logged is kept. Once this is mended, add --resume to go on.")
         raise
-    return summarise(plan, robots, folder, progress) | {"wall_seconds": time.monotonic() - started}
+    robots.close()  # Trials have robots of their own, and simulators can be large.
+    return summarise(plan, folder, progress) | {"wall_seconds": time.monotonic() - started}
 
 
 def _match_effort(plan: Plan, model: Method, folder: RunFolder, progress: Progress) -> Plan:

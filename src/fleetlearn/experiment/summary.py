@@ -7,27 +7,28 @@ import numpy as np
 from fleetlearn.data.run_folder import RunFolder
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.experiment.plan import Plan
-from fleetlearn.experiment.trials import run_trials
+from fleetlearn.experiment.trials import open_trials
 from fleetlearn.fleet.metrics import Tally, return_on_human_effort
 from fleetlearn.policies.version import PolicyVersion
 from fleetlearn.progress import Progress
-from fleetlearn.robots.batch import Robots
 
 _CURVE_POINTS = 7
-_CURVE_EPISODES = 20
 _COUNTS = ("human_steps", "total_steps", "hard_resets", "reset_steps", "idle_steps", "episodes")
 
 
-def summarise(plan: Plan, robots: Robots, folder: RunFolder, progress: Progress) -> dict[str, Any]:
+def summarise(plan: Plan, folder: RunFolder, progress: Progress) -> dict[str, Any]:
     settings = plan.settings
     tally = Tally(settings.steps)
     for steps in folder.steps:
         tally.add(steps)
     reward, effort = tally.total("total_reward"), tally.total("human_steps")
-    curve = _learning_curve(plan, robots, folder, progress)
+    curve = _learning_curve(plan, folder, progress)
     return {
         "autonomous": curve[-1]["scores"],
-        **{name: int(tally.total(name)) for name in (*_COUNTS, "successes", "failures")},
+        **{
+            name: int(tally.total(name))
+            for name in (*_COUNTS, "successes", "failures", "watched_steps")
+        },
         "demonstration_steps": sum(len(steps) for steps in folder.demonstrations),
         "human_budget": settings.human_budget,
         "total_reward": reward,
@@ -39,9 +40,7 @@ def summarise(plan: Plan, robots: Robots, folder: RunFolder, progress: Progress)
     }
 
 
-def _learning_curve(
-    plan: Plan, robots: Robots, folder: RunFolder, progress: Progress
-) -> list[dict[str, Any]]:
+def _learning_curve(plan: Plan, folder: RunFolder, progress: Progress) -> list[dict[str, Any]]:
     """Try the first and the last policy in full, and a few between them briefly."""
     settings, versions = plan.settings, folder.policy_versions()
     if not versions:
@@ -52,18 +51,12 @@ def _learning_curve(
     # Most is learned early, so the points are closer there.
     picks = np.unique(np.geomspace(1, len(versions), _CURVE_POINTS).round().astype(int) - 1)
     curve = []
-    for version in (versions[pick] for pick in picks):
-        policy = PolicyVersion.load(folder.policy_file(version), plan.method.policy, robots.spaces)
-        episodes = settings.eval_episodes
-        if version not in (versions[0], versions[-1]):
-            episodes = min(episodes, _CURVE_EPISODES)
-        scores = run_trials(
-            robots,
-            settings.robots,
-            policy,
-            episodes=episodes,
-            seed=settings.seed,
-            progress=progress,
-        )
-        curve.append({"version": version, "tick": policy.tick, "scores": scores})
+    with open_trials(plan.task, settings.robots) as trials:
+        for version in (versions[pick] for pick in (picks if settings.curve_episodes else [-1])):
+            file, episodes = folder.policy_file(version), settings.eval_episodes
+            policy = PolicyVersion.load(file, plan.method.policy, trials.robots.spaces)
+            if version not in (versions[0], versions[-1]):
+                episodes = min(episodes, settings.curve_episodes)
+            scores = trials.run(policy, episodes=episodes, seed=settings.seed, progress=progress)
+            curve.append({"version": version, "tick": policy.tick, "scores": scores})
     return curve

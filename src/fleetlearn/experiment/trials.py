@@ -1,58 +1,101 @@
 """Trying a policy, or supervisors, alone on fresh episodes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fleetlearn.data.steps import UNREPORTED
+from fleetlearn.data.steps import UNREPORTED, Steps
 from fleetlearn.experiment.lockstep import Lockstep
-from fleetlearn.fleet.core import Rules
+from fleetlearn.fleet.core import Ids, Rules
 from fleetlearn.intervals import estimate_mean, estimate_rate
 from fleetlearn.policies.version import PolicyVersion
 from fleetlearn.progress import Progress
 from fleetlearn.robots.batch import Robots
-from fleetlearn.seeding import Stream, derive_seed
+from fleetlearn.seeding import Stream, episode_seed
 from fleetlearn.supervisors.supervisor import NamedSupervisor
+from fleetlearn.tasks.task import Task
+
+Pilot = PolicyVersion | Sequence[NamedSupervisor]
 
 
-def run_trials(
-    robots: Robots,
-    count: int,
-    pilot: PolicyVersion | Sequence[NamedSupervisor],
-    *,
-    episodes: int,
-    seed: int,
-    progress: Progress,
-) -> dict[str, Any]:
-    """Return the success rate, mean return and mean cost, each with its 95% interval."""
-    seed = derive_seed(seed, Stream.EVALUATION)
-    people = [pilot[i % len(pilot)] for i in range(count)] if isinstance(pilot, Sequence) else []
-    driver = Lockstep(robots, count, rules=Rules(reset_steps=0), seed=seed, people=people)
-    ledger, everyone = driver.core.ledger, driver.everyone
-    returns, costs, verdicts = np.zeros(episodes), np.zeros(episodes), np.zeros(episodes)
-    with progress.stage("Evaluating", episodes) as advance:
-        # Each robot has a fixed share: taking the first trials to finish would favour short ones.
-        while len(active := np.flatnonzero(ledger.episode * count + everyone < episodes)):
-            if isinstance(pilot, Sequence):
-                steps = driver.demonstrate(active)
-            else:
-                proposal = driver.propose(active, pilot, with_uncertainty=False)
-                driver.core.observe(active, driver.observations[active], proposal)
-                steps = driver.act(active)
-            trial = steps.episode * count + steps.robot
-            returns[trial] += steps.reward
-            costs[trial] += steps.cost
-            verdicts[trial] = steps.success
-            advance(int(steps.ends_episode.sum()))
-    judged = (verdicts != UNREPORTED).any()
-    estimates = {
-        "success_rate": estimate_rate(int((verdicts == 1).sum()), episodes) if judged else None,
-        "mean_return": estimate_mean(returns),
-        "mean_cost": estimate_mean(costs),
-    }
-    scores: dict[str, Any] = {"episodes": episodes}
-    for name, estimate in estimates.items():
-        mean, interval = estimate or (None, None)
-        scores |= {name: mean, f"{name}_interval": interval and list(interval)}
-    return scores
+@dataclass(frozen=True)
+class Trials:
+    task: Task
+    robots: Robots
+    count: int
+
+    def run(self, pilot: Pilot, *, episodes: int, seed: int, progress: Progress) -> dict[str, Any]:
+        """Return each score with its 95% interval."""
+        count = self.count
+
+        def seed_of(robot: int, episode: int) -> int:
+            if self.task.numbered_trials:
+                return episode * count + robot
+            return episode_seed(seed, Stream.EVALUATION, robot, episode)
+
+        people = (
+            [pilot[i % len(pilot)] for i in range(count)] if isinstance(pilot, Sequence) else []
+        )
+        driver = Lockstep(
+            self.robots, count, rules=Rules(reset_steps=0), seed_of=seed_of, people=people
+        )
+        ledger, sheet = driver.core.ledger, _ScoreSheet(episodes, self.robots.spaces.action_size)
+        with progress.stage("Evaluating", episodes) as advance:
+            # Each robot has a fixed share: the first trials to finish would be the short ones.
+            while len(
+                active := np.flatnonzero(ledger.episode * count + driver.everyone < episodes)
+            ):
+                previous_actions = ledger.last_action[active]
+                steps = _step(driver, active, pilot)
+                sheet.add(steps.episode * count + steps.robot, steps, previous_actions)
+                advance(int(steps.ends_episode.sum()))
+        return sheet.scores()
+
+
+@contextmanager
+def open_trials(task: Task, count: int) -> Iterator[Trials]:
+    with closing(task.open_robots(count, task.make_trial_env)) as robots:
+        yield Trials(task, robots, count)
+
+
+def _step(driver: Lockstep, robots: Ids, pilot: Pilot) -> Steps:
+    if isinstance(pilot, Sequence):
+        return driver.demonstrate(robots)
+    proposal = driver.propose(robots, pilot, with_uncertainty=False)
+    driver.core.observe(robots, driver.observations[robots], proposal)
+    return driver.act(robots)
+
+
+class _ScoreSheet:
+    def __init__(self, episodes: int, action_size: int) -> None:
+        self._returns, self._costs, self._verdicts = np.zeros((3, episodes))
+        self._changes, self._changed_steps = np.zeros(action_size), 0
+
+    def add(self, trials: np.ndarray, steps: Steps, previous_actions: np.ndarray) -> None:
+        self._returns[trials] += steps.reward
+        self._costs[trials] += steps.cost
+        self._verdicts[trials] = steps.success
+        changes = np.abs(steps.action - previous_actions)[steps.step > 0]
+        self._changes += changes.sum(axis=0)
+        self._changed_steps += len(changes)
+
+    def scores(self) -> dict[str, Any]:
+        episodes, judged = len(self._returns), (self._verdicts != UNREPORTED).any()
+        succeeded = self._verdicts == 1
+        hits = {"success_rate": succeeded, "clean_success_rate": succeeded & (self._costs == 0)}
+        estimates = {
+            **{
+                n: estimate_rate(int(hit.sum()), episodes) if judged else None
+                for n, hit in hits.items()
+            },
+            "mean_return": estimate_mean(self._returns),
+            "mean_cost": estimate_mean(self._costs),
+        }
+        scores: dict[str, Any] = {"episodes": episodes}
+        for name, estimate in estimates.items():
+            mean, interval = estimate or (None, None)
+            scores |= {name: mean, f"{name}_interval": interval and list(interval)}
+        return scores | {"action_change": (self._changes / max(self._changed_steps, 1)).tolist()}

@@ -77,6 +77,7 @@ class Fleet:
         self._version = np.zeros(robots, np.int32)
         self._mode = np.zeros(robots, np.int8)
         self._attendant = np.zeros(robots, np.int32)
+        self._onlooker = np.full(robots, NOBODY, np.int32)
         self._finishing_reset = np.zeros(robots, bool)
 
     def join(self, supervisor: int) -> None:
@@ -108,14 +109,23 @@ class Fleet:
                 self._priority = np.pad(self._priority, ((0, 0), (0, extra)))
             self._priority[robots, :classes] = priority
 
-    def assign(self, *, supervisor: int, robot: int) -> bool:
+    def watch(self, *, supervisor: int, robot: int) -> None:
+        """Note that a supervisor has their eyes on a robot for its current step."""
+        self._onlooker[self._onlooker == supervisor] = NOBODY
+        self._onlooker[robot] = supervisor
+
+    def assign(self, *, supervisor: int, robot: int, allowance: float = math.inf) -> bool:
         """Let a supervisor take a robot by their own choice, if neither has another."""
         ledger = self.ledger
         clash = (ledger.supervisor == supervisor) != (np.arange(len(ledger.hold)) == robot)
         if supervisor not in self._present or (clash & (ledger.supervisor != NOBODY)).any():
             return False
         owed = self.rules.takeover_steps if ledger.supervisor[robot] == NOBODY else 1
-        ledger.supervisor[robot], ledger.hold[robot] = supervisor, max(ledger.hold[robot], owed)
+        hold = ledger.hold.copy()
+        hold[robot] = max(hold[robot], owed)
+        if ledger.spent + self._committed(hold).sum() > allowance:
+            return False
+        ledger.supervisor[robot], ledger.hold[robot] = supervisor, hold[robot]
         return True
 
     def allocate(self, rng: np.random.Generator, allowance: float = math.inf) -> None:
@@ -130,7 +140,7 @@ class Fleet:
         free = self._present.difference(ledger.supervisor[locked].tolist())
         chosen = self._rank(~locked, rng)[: len(free)]
         hold = np.where(assigned[chosen], 1, self.rules.takeover_steps)
-        committed = np.maximum(self._worst_case(ledger.hold), self._reset_left())[locked].sum()
+        committed = self._committed(ledger.hold)[locked].sum()
         affordable = np.cumsum(self._worst_case(hold)) <= allowance - ledger.spent - committed
         chosen, hold = chosen[affordable], hold[affordable]
 
@@ -175,7 +185,13 @@ class Fleet:
         alone = robots[mode == Mode.POLICY]
         self._action[alone] = self._proposed[alone]
         self._action[robots[~moves(mode)]] = np.nan
-        self._mode[robots], self._attendant[robots] = mode, ledger.supervisor[robots]
+        # Whoever has been sent to another robot since is no longer looking at this one.
+        onlooker = self._onlooker[robots]
+        onlooker[(onlooker[:, None] == ledger.supervisor[ledger.supervisor != NOBODY]).any(1)] = (
+            NOBODY
+        )
+        self._attendant[robots] = np.where(helped, ledger.supervisor[robots], onlooker)
+        self._mode[robots], self._onlooker[robots] = mode, NOBODY
         self._answered[robots] = False
 
         served = robots[_takes_effort(mode)]
@@ -266,9 +282,11 @@ class Fleet:
         """The most that a hold can cost: a reset may begin on its last step."""
         return np.where(hold > 0, hold + max(self.rules.reset_steps - 1, 0), 0)
 
-    def _reset_left(self) -> Int[np.ndarray, " robots"]:
+    def _committed(self, hold: Int[np.ndarray, " robots"]) -> Int[np.ndarray, " robots"]:
+        """The most that each robot's supervisor may still have to spend on it."""
         progress = self.ledger.reset_progress
-        return np.where(progress > 0, self.rules.reset_steps - progress, 0)
+        reset_left = np.where(progress > 0, self.rules.reset_steps - progress, 0)
+        return np.maximum(self._worst_case(hold), reset_left)
 
     def _release(self, robots: np.ndarray) -> None:
         ledger = self.ledger

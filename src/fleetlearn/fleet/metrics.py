@@ -14,6 +14,7 @@ def measure_rows(steps: Steps) -> dict[str, np.ndarray]:
     return {
         "total_steps": np.ones(len(steps), bool),
         "human_steps": steps.controller != NOBODY,
+        "watched_steps": steps.watcher != NOBODY,
         "reset_steps": steps.mode == Mode.RESETTING,
         "idle_steps": steps.mode == Mode.WAITING,
         "hard_resets": steps.ending == Ending.RESET,

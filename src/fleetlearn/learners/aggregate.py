@@ -10,11 +10,11 @@ from fleetlearn.data.files import Arrays
 from fleetlearn.data.steps import Steps
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.learners.calibration import Calibration, share_of_news
-from fleetlearn.learners.contract import Round
-from fleetlearn.learners.descent import descend, measure_losses, start_optimizer
+from fleetlearn.learners.contract import MisfitError, Round
+from fleetlearn.learners.descent import cosine, descend, measure_losses, start_optimizer
 from fleetlearn.learners.labels import Labels
-from fleetlearn.learners.objectives import Objective
-from fleetlearn.policies.contract import Policy
+from fleetlearn.learners.objectives import Objective, check_objective
+from fleetlearn.policies.contract import Policy, Shape
 from fleetlearn.policies.scaling import Scaling
 from fleetlearn.policies.version import PolicyVersion, noise_for
 from fleetlearn.policies.weights import Weights, fill_arrays, initial_weights, name_arrays
@@ -51,8 +51,13 @@ class Aggregate:
     def online(self) -> bool:
         return self.interval is not None
 
+    def check(self, policy: Policy, objective: Any, shape: Shape) -> None:
+        if not callable(objective):
+            raise MisfitError("its schedule takes a loss on one label, and not an update rule")
+        check_objective(objective, policy, shape)
+
     def start(
-        self, policy: Policy, objective: Objective, spaces: Spaces, seed: int
+        self, policy: Policy, objective: Objective, spaces: Spaces, seed: int, horizon: int
     ) -> "AggregatingLearner":
         return AggregatingLearner(self, policy, objective, spaces, seed)
 
@@ -139,7 +144,7 @@ class AggregatingLearner:
             updates = max(schedule.first_updates, len(labels) // 2)
         update_bytes = self._policy.members * schedule.batch * labels.observations[0].nbytes
         burst = min(schedule.burst, max(_MAX_BURST_BYTES // update_bytes, 1))
-        rates = _cosine(schedule.learning_rate * state.caution, -(-updates // burst) * burst)
+        rates = cosine(schedule.learning_rate * state.caution, -(-updates // burst) * burst)
         with progress.stage("Training", len(rates)) as advance:
             for some_rates in rates.reshape(-1, burst):
                 picks = labels.draw(burst, schedule.batch, rng, fresh_from=state.labels_learned)
@@ -182,12 +187,6 @@ def _sample(rng: np.random.Generator, start: int, stop: int) -> np.ndarray:
     """Pick among these labels. Always a multiple of 64, so that one compiled shape serves."""
     distinct = start + rng.choice(stop - start, min(stop - start, _SAMPLE), replace=False)
     return np.resize(distinct, -(-len(distinct) // 64) * 64)
-
-
-def _cosine(peak: float, updates: int) -> np.ndarray:
-    progress = (np.arange(updates) + 0.5) / updates
-    warm_up = np.minimum(progress / 0.05, 1.0)
-    return (peak * warm_up * (1 + np.cos(np.pi * progress)) / 2).astype(np.float32)
 
 
 def _is_sound(weights: Weights, loss: float, loss_before: float) -> bool:

@@ -4,11 +4,15 @@ from typing import Any, NamedTuple, Protocol
 
 from fleetlearn.data.files import Arrays
 from fleetlearn.data.steps import Steps
-from fleetlearn.learners.objectives import Objective
-from fleetlearn.policies.contract import Policy
+from fleetlearn.errors import FleetlearnError
+from fleetlearn.policies.contract import Policy, Shape
 from fleetlearn.policies.version import PolicyVersion
 from fleetlearn.progress import Progress
 from fleetlearn.robots.spaces import Spaces
+
+
+class MisfitError(FleetlearnError):
+    """A method's parts do not go together. The message is a clause that says why."""
 
 
 class Round(NamedTuple):
@@ -37,7 +41,7 @@ class Learner(Protocol):
 
     @property
     def current(self) -> PolicyVersion | None:
-        """The policy in service, if there is one yet."""
+        """What drives the fleet, if anything yet. It may explore, unlike what is published."""
         ...
 
 
@@ -49,4 +53,12 @@ class Schedule(Protocol):
         """Whether it goes on learning while the fleet runs."""
         ...
 
-    def start(self, policy: Policy, objective: Objective, spaces: Spaces, seed: int) -> Learner: ...
+    def check(self, policy: Policy, objective: Any, shape: Shape) -> None:
+        """Raise `MisfitError` unless these parts go together. Trace them, but compute nothing."""
+        ...
+
+    def start(
+        self, policy: Policy, objective: Any, spaces: Spaces, seed: int, horizon: int
+    ) -> Learner:
+        """`horizon` is how many steps the robots will take between them."""
+        ...

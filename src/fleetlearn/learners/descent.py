@@ -18,6 +18,13 @@ from fleetlearn.policies.weights import Weights
 _ADAM = optax.scale_by_adam()
 
 
+def cosine(peak: float, updates: int) -> Float[np.ndarray, " updates"]:
+    """Learning rates that rise quickly to `peak`, and then fall to zero."""
+    progress = (np.arange(updates) + 0.5) / updates
+    warm_up = np.minimum(progress / 0.05, 1.0)
+    return (peak * warm_up * (1 + np.cos(np.pi * progress)) / 2).astype(np.float32)
+
+
 @eqx.filter_jit
 def start_optimizer(weights: Weights) -> optax.OptState:
     return _ADAM.init(eqx.filter(weights.networks, eqx.is_inexact_array))

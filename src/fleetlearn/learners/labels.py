@@ -4,6 +4,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from fleetlearn.data.steps import Mode, Steps
+from fleetlearn.learners.growing import Growing
 from fleetlearn.robots.spaces import Spaces
 
 _FRESH_SHARE = 0.25
@@ -16,9 +17,9 @@ class Labels:
 
     def __init__(self, spaces: Spaces, members: int, rng: np.random.Generator) -> None:
         self._rng = rng
-        self._observations = _Growing(np.float32, spaces.observation_size)
-        self._actions = _Growing(np.float32, spaces.action_size)
-        self._bootstraps = [_Growing(np.int64) for _ in range(members)]
+        self._observations = Growing(np.float32, spaces.observation_size)
+        self._actions = Growing(np.float32, spaces.action_size)
+        self._bootstraps = [Growing(np.int64) for _ in range(members)]
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -60,19 +61,3 @@ class Labels:
             starts = np.where(np.arange(batch) < int(share * batch), first_fresh, 0)
             picks.append(pool[rng.integers(starts, len(pool), (updates, batch))])
         return np.stack(picks, axis=1)
-
-
-class _Growing:
-    """An array that doubles its storage as it fills."""
-
-    def __init__(self, dtype: type, *row_shape: int) -> None:
-        self._storage: np.ndarray = np.empty((0, *row_shape), dtype)
-        self.rows = self._storage
-
-    def extend(self, rows: np.ndarray) -> None:
-        start, end = len(self.rows), len(self.rows) + len(rows)
-        if end > len(self._storage):
-            self._storage = np.empty_like(self._storage, shape=(2 * end, *rows.shape[1:]))
-            self._storage[:start] = self.rows
-        self._storage[start:end] = rows
-        self.rows = self._storage[:end]

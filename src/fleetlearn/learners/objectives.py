@@ -8,8 +8,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from fleetlearn.learners.contract import MisfitError
+from fleetlearn.policies.contract import Policy, Shape, across_members
 from fleetlearn.policies.energy import ResidualEnergy
 from fleetlearn.policies.langevin import COLD, SpectralEnergy
+from fleetlearn.policies.weights import stack_members
 
 Observation = Float[Array, " obs"]
 Action = Float[Array, " act"]
@@ -22,6 +25,14 @@ A label counts as news to the policy when its loss is a nat above the usual, so 
 
 _NEGATIVES = 8
 _CLONING_DEVIATION = 0.1
+
+
+def check_objective(objective: Objective, policy: Policy, shape: Shape) -> None:
+    key = jax.random.key(0)
+    networks = eqx.filter_eval_shape(stack_members, policy, shape, key)
+    label = jnp.zeros(shape.observation), jnp.zeros(shape.action), key
+    if extra := eqx.filter_eval_shape(across_members, objective, networks, *label).shape[1:]:
+        raise MisfitError(f"its objective must give one loss, and not an array of shape {extra}")
 
 
 def cloning(network: eqx.nn.MLP, observation: Observation, action: Action, key: Array) -> Loss:

@@ -6,8 +6,12 @@ from fleetlearn.policies.contract import Policy
 from fleetlearn.policies.energy import EnergyPolicy
 from fleetlearn.policies.explicit import ExplicitPolicy
 from fleetlearn.policies.langevin import LangevinPolicy
+from fleetlearn.policies.stochastic import GaussianPolicy, SquashedPolicy
 
-_KINDS = {kind.__name__: kind for kind in (EnergyPolicy, ExplicitPolicy, LangevinPolicy)}
+_KINDS = {
+    kind.__name__: kind
+    for kind in (EnergyPolicy, ExplicitPolicy, GaussianPolicy, LangevinPolicy, SquashedPolicy)
+}
 
 
 def rebuild_policy(description: Any) -> Policy | None:

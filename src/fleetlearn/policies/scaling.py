@@ -1,6 +1,6 @@
 """Between the environment's units and the policies' own."""
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -19,6 +19,29 @@ _DRIFT = 2.0
 """The factor by which labels may outgrow a scale before it is fitted again."""
 
 
+class Moments(NamedTuple):
+    """The mean and variance of all observations so far."""
+
+    rows: Float[np.ndarray, ""]
+    mean: Float[np.ndarray, " obs"]
+    variance: Float[np.ndarray, " obs"]
+
+    @classmethod
+    def of(cls, observations: Float[np.ndarray, "rows obs"]) -> Self:
+        mean, variance = observations.mean(0, np.float64), observations.var(0, np.float64)
+        return cls(np.array(float(len(observations))), mean, variance)
+
+    @classmethod
+    def empty(cls, size: int) -> Self:
+        return cls(np.zeros(()), np.zeros(size), np.zeros(size))
+
+    def including(self, observations: Float[np.ndarray, "rows obs"]) -> Self:
+        new = self.of(observations)
+        share, shift = new.rows / (self.rows + new.rows), new.mean - self.mean
+        variance = (1 - share) * (self.variance + share * shift**2) + share * new.variance
+        return type(self)(np.array(self.rows + new.rows), self.mean + share * shift, variance)
+
+
 class Scaling(eqx.Module):
     choices: int | None = eqx.field(static=True)
     observation_mean: Float[Array, " obs"]
@@ -35,13 +58,22 @@ class Scaling(eqx.Module):
         observations: Float[np.ndarray, "labels obs"],
         actions: Float[np.ndarray, "labels act"],
     ) -> Self:
-        mean = observations.mean(axis=0, dtype=np.float64)
-        deviation = observations.std(axis=0, dtype=np.float64)
+        return cls.standardising(spaces, Moments.of(observations), actions)
+
+    @classmethod
+    def standardising(
+        cls,
+        spaces: Spaces,
+        moments: Moments,
+        actions: Float[np.ndarray, "labels act"] | None = None,
+    ) -> Self:
+        """Without `actions`, they are scaled by the bounds of their space."""
+        mean, deviation = moments.mean, np.sqrt(moments.variance)
         # A feature that has been constant, but for rounding, must not explode when it moves.
         constant = deviation <= 1e-6 * np.abs(mean) + 1e-12
         scale = np.where(constant, np.maximum(np.abs(mean), 1.0), deviation)
         low, high = (bound.astype(np.float64) for bound in spaces.action_bounds)
-        least, most = actions.min(axis=0), actions.max(axis=0)
+        least, most = (low, high) if actions is None else (actions.min(0), actions.max(0))
         used = most - least
         narrow = (used > 1e-6 * np.abs(most)) & (used < _NARROW_USE * (high - low))
         centre = np.where(narrow, (least + most) / 2, (low + high) / 2)
@@ -51,9 +83,7 @@ class Scaling(eqx.Module):
 
     @classmethod
     def neutral(cls, spaces: Spaces) -> Self:
-        return cls.fit(
-            spaces, np.zeros((1, spaces.observation_size)), spaces.action_bounds[0][None]
-        )
+        return cls.standardising(spaces, Moments.empty(spaces.observation_size))
 
     def outgrown_by(self, newer: Self) -> bool:
         """Whether the labels that `newer` was fitted to no longer suit this scaling."""

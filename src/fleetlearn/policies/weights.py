@@ -23,12 +23,12 @@ class Weights(eqx.Module):
 
 
 def initial_weights(policy: Policy, spaces: Spaces, seed: int) -> Weights:
-    networks = _stack_members(policy, shape_of(spaces), jax.random.key(seed))
+    networks = stack_members(policy, shape_of(spaces), jax.random.key(seed))
     return Weights(networks, Scaling.neutral(spaces))
 
 
 @eqx.filter_jit
-def _stack_members(policy: Policy, shape: Shape, key: PRNGKeyArray) -> Any:
+def stack_members(policy: Policy, shape: Shape, key: PRNGKeyArray) -> Any:
     keys = jax.random.split(key, policy.members)
     return eqx.filter_vmap(lambda key: policy.network(shape, key))(keys)
 

@@ -1,6 +1,7 @@
 """A run boiled down to what the report draws, in one pass over its log."""
 
 import json
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from fleetlearn.intervals import Estimate
 from fleetlearn.policies.catalog import rebuild_policy
 from fleetlearn.policies.version import PolicyVersion
 from fleetlearn.robots.spaces import Spaces
+from fleetlearn.seeding import Stream, episode_seed
 from fleetlearn.tasks.task import Evidence
 
 _STRETCHES = 500
@@ -88,6 +90,7 @@ class Digest:
             demonstrations=next(iter(self.folder.demonstrations), None),
             early=self._early,
             late=self._late,
+            episode_seed=partial(episode_seed, self.settings["seed"], Stream.FLEET),
             policies=[PolicyVersion.load(file, policy, spaces) for file in files] if policy else [],
         )
 

@@ -16,6 +16,7 @@ from fleetlearn.report.activity import draw_activity
 from fleetlearn.report.comparison import headline, pool_seeds, tabulate
 from fleetlearn.report.curves import colour_of, draw_curves
 from fleetlearn.report.digest import Digest
+from fleetlearn.report.takeovers import draw_takeovers
 from fleetlearn.tasks.registry import BUILT_IN
 from fleetlearn.tasks.task import Task
 
@@ -79,6 +80,10 @@ def write_report(
 
 def _figures(run: Digest, task: Task | None) -> dict[str, str]:
     figures = {"Help over the run, and the policy's uncertainty if it has any.": draw_activity(run)}
+    if run.config["method"].get("watched"):
+        figures["How often the simulated people took over, and what the learner made of it."] = (
+            draw_takeovers(run)
+        )
     if task and task.illustrate and (evidence := run.evidence()):
         with blaming(f"Illustrating {task.name}"):
             figures |= task.illustrate(evidence)

@@ -21,11 +21,16 @@ class Scene:
     observation: Any
     """As the environment returned it."""
     env: Any
-    """The robot's simulator, whose true state a supervisor may read. Policies never see it."""
+    """The robot's simulator, whose true state a supervisor may read. Policies never see it.
+
+    For a simulator in a worker process, this is what its `true_state()` returned.
+    """
     robot: int
     episode: int
     step: int
     episode_seed: int
+    tick: int = 0
+    """Counts from the start of the run."""
 
     @cached_property
     def rng(self) -> np.random.Generator:
@@ -49,10 +54,14 @@ class NamedSupervisor:
 
     name: str
     advise: Callable[[Scene], Any]
+    objects: Callable[[Scene, Any], bool] | None = None
+    """The supervisor's own judgement of an action of the policy, if they have a method for it."""
 
     def ask(self, scene: Scene, spaces: Spaces) -> Float[np.ndarray, " act"]:
         try:
             action = self.advise(scene)
+        except FleetlearnError:
+            raise
         except Exception as error:
             raise blame(f"The supervisor {self.name}", error) from error
         try:
@@ -72,7 +81,7 @@ def resolve_supervisor(given: SupervisorLike) -> NamedSupervisor:
     if isinstance(found, type):
         raise FleetlearnError(f"The supervisor {name} is a class. Give an instance of it.")
     if isinstance(found, Supervisor):
-        return NamedSupervisor(name, found.advise)
+        return NamedSupervisor(name, found.advise, getattr(found, "objects", None))
     if callable(found):
         return NamedSupervisor(name, lambda scene: found(scene.observation))
     raise FleetlearnError(

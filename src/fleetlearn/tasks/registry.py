@@ -8,9 +8,10 @@ import gymnasium as gym
 from fleetlearn.errors import FleetlearnError, unknown_name
 from fleetlearn.naming import import_named, name_of
 from fleetlearn.tasks import maze, two_routes
+from fleetlearn.tasks.metadrive import task as metadrive
 from fleetlearn.tasks.task import Task
 
-BUILT_IN = {task.name: task for task in (*maze.TASKS, two_routes.TASK)}
+BUILT_IN = {task.name: task for task in (*maze.TASKS, two_routes.TASK, metadrive.TASK)}
 
 TaskLike = Task | Callable[[], gym.Env] | str
 

@@ -8,6 +8,9 @@ import gymnasium as gym
 
 from fleetlearn.data.steps import Steps
 from fleetlearn.policies.version import PolicyVersion
+from fleetlearn.robots.batch import Robots
+from fleetlearn.robots.gym_robots import GymRobots
+from fleetlearn.robots.workers import WorkerRobots
 from fleetlearn.supervisors.supervisor import SupervisorLike
 
 if TYPE_CHECKING:
@@ -23,6 +26,8 @@ class Evidence:
     """The start of the log."""
     late: Steps
     """The end of the log."""
+    episode_seed: Callable[[int, int], int]
+    """The seed with which a robot's episode was reset, by their numbers."""
     policies: Sequence[PolicyVersion]
     """The first, and the last if there was another. Empty for a user's own kind of policy."""
 
@@ -33,11 +38,20 @@ class Task:
     make_env: Callable[[], gym.Env]
     make_demonstration_env: Callable[[], gym.Env] | None = None
     """For a task that changes after the demonstrations."""
+    make_trial_env: Callable[[], gym.Env] | None = None
+    """For a task that holds out some cases to try policies on."""
+    numbered_trials: bool = False
+    """Whether trial number i is reset with seed i, for a fixed set of test cases."""
+    in_workers: bool = False
+    """Whether each robot's simulator runs in a process of its own."""
     supervisors: Sequence[SupervisorLike] = ()
-    protocol: Mapping[str, int] = field(default_factory=dict)
+    protocol: Mapping[str, float] = field(default_factory=dict)
     """Settings that take the place of the general defaults."""
     replayable: bool = False
     """Whether a seed and the logged actions repeat an episode, harmlessly. If so, a resumed run
     goes on in mid-episode. Never set it for real hardware."""
     illustrate: "Callable[[Evidence], Mapping[str, Figure]] | None" = None
     """Draws figures for the report, by caption."""
+
+    def open_robots(self, count: int, make_env: Callable[[], gym.Env] | None = None) -> Robots:
+        return (WorkerRobots if self.in_workers else GymRobots)(make_env or self.make_env, count)

@@ -84,6 +84,17 @@ class Road(gym.Env):
         return self._simulator
 
 
+class _WithPenalties(gym.Wrapper):
+    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        observation, _, terminated, truncated, info = self.env.step(action)
+        return observation, info["training_reward"], terminated, truncated, info
+
+
+def make_training_road() -> gym.Env:
+    """The training maps, with the simulator's own reward, from which PPO and TD3 learn."""
+    return _WithPenalties(Road(TRAINING_MAPS))
+
+
 def lane_outlines(map_number: int) -> list[Float[np.ndarray, "points 2"]]:
     """Return a closed polyline round each lane of a map, in the metres of `CarState.x` and `y`."""
     from fleetlearn.tasks.metadrive.simulator import build_lanes

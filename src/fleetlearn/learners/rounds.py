@@ -1,0 +1,170 @@
+"""Learning in rounds: so many steps of the fleet, then so many updates on transitions."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import numpy as np
+from jaxtyping import Float, Int, PRNGKeyArray
+
+from fleetlearn.data.files import Arrays
+from fleetlearn.data.steps import Steps
+from fleetlearn.errors import FleetlearnError
+from fleetlearn.learners.contract import MisfitError, Round
+from fleetlearn.learners.descent import cosine
+from fleetlearn.learners.rules.faithful import Faithful
+from fleetlearn.learners.rules.rule import Rule, State, Trainee
+from fleetlearn.learners.takeovers import weights_round_takeovers
+from fleetlearn.learners.trainer import BURST, Trainer
+from fleetlearn.learners.transitions import Transitions, Window
+from fleetlearn.policies.contract import Policy, Shape
+from fleetlearn.policies.scaling import Moments, Scaling, shape_of
+from fleetlearn.policies.version import PolicyVersion
+from fleetlearn.policies.weights import Weights, fill_arrays, name_arrays, stack_members
+from fleetlearn.progress import Progress
+from fleetlearn.robots.spaces import Spaces
+from fleetlearn.seeding import Stream, derive_rng, derive_seed
+
+
+class Team(NamedTuple):
+    """The learners of a schedule. The one of most weight is published, and `driver` drives."""
+
+    learners: list[State]
+    log_weights: Float[np.ndarray, " learners"]
+    driver: Int[np.ndarray, ""]
+
+    @property
+    def leader(self) -> State:
+        return self.learners[self.log_weights.argmax()]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rounds:
+    """One learner on all the data. Without demonstrations, an untrained policy drives first."""
+
+    steps: int = 256
+    """Steps in a round, summed over the robots."""
+    updates: int = 40
+    """For a round of that many steps. A longer round gets more."""
+    growth: float = 0.0
+    """A round is at least this share of all steps so far, so that long runs save fewer policies."""
+    anneal: bool = False
+    """Whether the policy's learning rate falls along a cosine within each round."""
+
+    def __post_init__(self) -> None:
+        if not (self.steps >= 1 and self.updates >= 1 and self.growth >= 0):
+            raise FleetlearnError(f"A round needs at least one step and one update, unlike {self}.")
+
+    @property
+    def online(self) -> bool:
+        return True
+
+    def check(self, policy: Policy, objective: Any, shape: Shape) -> None:
+        if not isinstance(objective, Rule):
+            raise MisfitError("its schedule takes an update rule, such as Imitation(loss=...)")
+        objective.check(policy, shape)
+
+    def start(
+        self, policy: Policy, objective: Any, spaces: Spaces, seed: int, horizon: int
+    ) -> "RoundLearner":
+        return RoundLearner(self, policy, objective, spaces, seed, self.team_size(horizon))
+
+    def team_size(self, horizon: int) -> int:
+        return 1
+
+    def improve(
+        self, team: Team, trainer: Trainer, edges: np.ndarray, rng: np.random.Generator
+    ) -> Team:
+        """Train on the round that has just ended. Round j is rows `edges[j]` to `edges[j + 1]`."""
+        window = Window(trainer.data, start=0, fresh=edges[-2], ends=edges[-1:])
+        return team._replace(learners=[trainer.fit(team.leader, window, self.paces(edges), rng)])
+
+    def paces(self, edges: np.ndarray) -> Float[np.ndarray, " updates"]:
+        bursts = max(round(self.updates * (edges[-1] - edges[-2]) / self.steps / BURST), 1)
+        return cosine(1.0, bursts * BURST) if self.anneal else np.ones(bursts * BURST, np.float32)
+
+
+class _Standing(NamedTuple):
+    team: Team
+    moments: Moments
+    version: Int[np.ndarray, ""]
+    published_at: Int[np.ndarray, ""]
+
+
+class RoundLearner:
+    def __init__(
+        self, schedule: Rounds, policy: Policy, rule: Rule, spaces: Spaces, seed: int, size: int
+    ) -> None:
+        self._schedule, self._policy, self._rule = schedule, policy, rule
+        self._spaces, self._seed = spaces, seed
+        self._data, self._edges = Transitions(spaces), np.zeros(1, np.int64)
+        # All start alike, or Hedge would punish an unlucky start for the rest of the run.
+        key = jax.random.key(derive_seed(seed, Stream.WEIGHTS))
+        state = first_state(policy, rule, shape_of(spaces), key)
+        team = Team([state] * size, np.full(size, -np.log(size)), np.array(0))
+        moments = Moments.empty(spaces.observation_size)
+        self._standing = _Standing(team, moments, np.array(-1), np.array(0))
+        self.current: PolicyVersion | None = None
+
+    def add(self, steps: Steps) -> None:
+        self._data.add(steps)
+
+    def due(self, tick: int, *, last: bool) -> bool:
+        learned = self._edges[-1]
+        length = max(self._schedule.steps, self._schedule.growth * learned)
+        # A last round of a few steps would be mostly noise.
+        enough = len(self._data) - learned >= (length / 4 if last else length)
+        return self.current is None or bool(enough)
+
+    def train(self, tick: int, progress: Progress) -> Round:
+        team, moments, version, _ = self._standing
+        notes: dict[str, Any] = {"steps": len(self._data)}
+        if len(self._data):
+            moments = moments.including(self._data.observations[self._edges[-1] :])
+            self._edges = np.append(self._edges, len(self._data))
+            trainer = Trainer(self._rule, self._data, Scaling.standardising(self._spaces, moments))
+            rng = derive_rng(self._seed, Stream.TRAINING, tick)
+            team = self._schedule.improve(team, trainer, self._edges, rng)
+            if not all(np.isfinite(array).all() for array in name_arrays(team).values()):
+                if self.current is None:
+                    raise FleetlearnError("The first training diverged. Lower the learning rate.")
+                return Round(None, notes)
+            notes |= self._describe(team, trainer)
+        self._adopt(_Standing(team, moments, np.array(version + 1), np.array(tick)))
+        return Round(self._version(self._policy, team.leader), notes)
+
+    def snapshot(self) -> Arrays:
+        return name_arrays(self._standing) | {"edges": self._edges}
+
+    def restore(self, snapshot: Arrays) -> None:
+        self._edges = snapshot["edges"]
+        self._adopt(fill_arrays(self._standing, snapshot))
+
+    def _describe(self, team: Team, trainer: Trainer) -> dict[str, Any]:
+        notes: dict[str, Any] = {}
+        if len(team.learners) > 1:
+            notes |= {
+                "hedge_weights": np.exp(team.log_weights).tolist(),
+                "driver": int(team.driver),
+            }
+        if isinstance(self._rule, Faithful):
+            notes |= weights_round_takeovers(self._rule, team.leader, trainer)
+        return notes
+
+    def _adopt(self, standing: _Standing) -> None:
+        self._standing = standing
+        driver = standing.team.learners[standing.team.driver]
+        self.current = self._version(self._rule.behaviour(self._policy), driver)
+
+    def _version(self, policy: Policy, state: State) -> PolicyVersion:
+        _, moments, number, tick = self._standing
+        weights = Weights(state.actor.networks, Scaling.standardising(self._spaces, moments))
+        return PolicyVersion(policy=policy, weights=weights, number=int(number), tick=int(tick))
+
+
+@eqx.filter_jit
+def first_state(policy: Policy, rule: Rule, shape: Shape, key: PRNGKeyArray) -> State:
+    actor_key, critic_key = jax.random.split(key)
+    networks = stack_members(policy, shape, actor_key)
+    return State(Trainee.of(networks), rule.start(networks, shape, critic_key))

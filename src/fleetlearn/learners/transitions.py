@@ -1,0 +1,165 @@
+"""Every step that a robot took, linked to the next, whoever drove."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from fleetlearn.data.steps import NOBODY, Ending, Mode, Steps
+from fleetlearn.learners.growing import Growing
+from fleetlearn.robots.spaces import Spaces
+
+UNLINKED = -1
+
+Picks = Int[np.ndarray, "*rows"]
+
+
+class Batch(NamedTuple):
+    """Rows of transitions. A rule gets them in the policies' scaled units."""
+
+    observation: Any
+    action: Any
+    proposed: Any
+    """What the policy would have done."""
+    reward: Any
+    next_observation: Any
+    terminal: Any
+    """Whether the episode really ended, which a time limit does not."""
+    human: Any
+    takeover: Any
+    """Whether a person took over on this very step."""
+    extras: Any = None
+    """What the rule attached when it drew these rows."""
+
+
+class Transitions:
+    """Holds each observation once. The result does not depend on how the rows were split up."""
+
+    def __init__(self, spaces: Spaces) -> None:
+        act = (spaces.action_size,)
+        self._observations = Growing(np.float32, spaces.observation_size)
+        self._finals = Growing(np.float32, spaces.observation_size)
+        self._columns = Growing(
+            np.dtype(
+                [("action", "f4", act), ("proposed", "f4", act), ("reward", "f4")]
+                + [(flag, "?") for flag in ("terminal", "human", "watched")]
+                + [(link, "i8") for link in ("previous", "next", "final")]
+            )
+        )
+        self._last_rows: dict[int, int] = {}
+        self._arrived: list[Steps] = []
+        self._count = 0
+
+    def __len__(self) -> int:
+        return self._count
+
+    def add(self, steps: Steps) -> None:
+        self._arrived.append(steps)
+        self._count += int(steps.moved.sum())
+        if self._count > len(self._columns.rows) + 4096:
+            self._absorb()
+
+    @property
+    def columns(self) -> np.ndarray:
+        self._absorb()
+        return self._columns.rows
+
+    @property
+    def observations(self) -> Float[np.ndarray, "rows obs"]:
+        self._absorb()
+        return self._observations.rows
+
+    def starts_takeover(self, picks: Picks) -> np.ndarray:
+        human, previous = self.columns["human"], self.columns["previous"][picks]
+        return human[picks] & (previous != UNLINKED) & ~human[previous]
+
+    def gather(self, picks: Picks) -> Batch:
+        rows = self.columns[picks]
+        next_observation = self.observations[rows["next"]]
+        ended = rows["final"] != UNLINKED
+        next_observation[ended] = self._finals.rows[rows["final"][ended]]
+        return Batch(
+            observation=self.observations[picks],
+            next_observation=next_observation,
+            takeover=self.starts_takeover(picks),
+            **{name: rows[name] for name in ("action", "proposed", "reward", "terminal", "human")},
+        )
+
+    def _absorb(self) -> None:
+        if not self._arrived:
+            return
+        steps, self._arrived = Steps.concatenate(self._arrived), []
+        previous, steps = self._find_previous(steps), steps[steps.moved]
+        first, ended = len(self._columns.rows), steps.ends_episode
+        new = np.empty(len(steps), self._columns.rows.dtype)
+        new["action"], new["reward"] = steps.action, steps.reward
+        # A demonstration has no proposal.
+        unproposed = np.isnan(steps.proposed_action)
+        new["proposed"] = np.where(unproposed, steps.action, steps.proposed_action)
+        new["terminal"] = ended & (steps.ending != Ending.TRUNCATED)
+        new["human"], new["watched"] = steps.mode == Mode.HUMAN, steps.watcher != NOBODY
+        new["final"] = np.where(ended, len(self._finals.rows) + ended.cumsum() - 1, UNLINKED)
+        new["previous"], new["next"] = previous, UNLINKED
+        self._columns.extend(new)
+        self._observations.extend(steps.observation)
+        self._finals.extend(steps.final_observation[ended])
+        linked = np.flatnonzero(new["previous"] != UNLINKED)
+        self._columns.rows["next"][new["previous"][linked]] = first + linked
+
+    def _find_previous(self, steps: Steps) -> list[int]:
+        """For each step on which a robot moved, find the row of its last move in that episode."""
+        found: list[int] = []
+        places = steps.robot.tolist(), steps.step.tolist(), steps.moved.tolist()
+        for robot, step, moved in zip(*places, strict=True):
+            if step == 0:
+                self._last_rows[robot] = UNLINKED
+            if moved:
+                found.append(self._last_rows[robot])
+                self._last_rows[robot] = len(self._columns.rows) + len(found) - 1
+        return found
+
+
+@dataclass(frozen=True)
+class Window:
+    """Some consecutive rounds of data. Human rows are never forgotten, but the policy's own are."""
+
+    data: Transitions
+    start: int
+    """The first row of the first of these rounds."""
+    fresh: int
+    """The first row of the last."""
+    ends: Int[np.ndarray, " rounds"]
+    """How many rows there were when each of the rounds ended."""
+
+    @cached_property
+    def complete(self) -> Picks:
+        """All rows whose next observation is known, also those before the window."""
+        columns = self.data.columns
+        return np.flatnonzero((columns["next"] != UNLINKED) | (columns["final"] != UNLINKED))
+
+    def human(self, updates: int, count: int, rng: np.random.Generator) -> Picks | None:
+        """Each update draws from the human rows up to one round, which it picks at random."""
+        pool = self.complete[self.data.columns["human"][self.complete]]
+        if not len(pool):
+            return None
+        known = np.searchsorted(pool, rng.choice(self.ends, (updates, 1)))
+        return pool[rng.integers(np.where(known > 0, known, len(pool)), size=(updates, count))]
+
+    def mixed(
+        self, updates: int, count: int, rng: np.random.Generator, *, watched: bool = False
+    ) -> Picks | None:
+        """Half human rows, then half the policy's own, or only those that someone `watched`."""
+        if (human := self.human(updates, count, rng)) is None:
+            return None
+        columns = self.data.columns
+        eligible = ~columns["human"] & (columns["watched"] | (not watched))
+        pool = self.complete[eligible[self.complete]]
+        if len(pool):
+            recent = pool[pool >= self.start] if pool[-1] >= self.start else pool
+            human[:, count // 2 :] = rng.choice(recent, (updates, count - count // 2))
+        return human
+
+    def any(self, updates: int, count: int, rng: np.random.Generator) -> Picks | None:
+        return rng.choice(self.complete, (updates, count)) if len(self.complete) else None
