@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import pairwise
+from typing import NamedTuple
 
 import equinox as eqx
 import jax
@@ -35,12 +36,52 @@ class Critic(eqx.Module):
         actions: Float[Array, "*sets batch act"] | None = None,
     ) -> Float[Array, "*sets batch"]:
         size = observations.shape[1]
-        signal = observations @ self.weights[0][:size] + self.biases[0]
+        signal = observations @ self.weights[0][:size]
         if actions is not None:
             signal += actions @ self.weights[0][size:]
-        for weight, bias in zip(self.weights[1:], self.biases[1:], strict=True):
-            signal = self.activation(signal) @ weight + bias
-        return signal[..., 0]
+        return self._finish(signal, self.biases)[0]
+
+    def trace(self, observations: Float[Array, "batch obs"]) -> "Trace":
+        def total(biases: list[Array]) -> tuple[Array, tuple[Array, list[Array]]]:
+            values, features = self._finish(observations @ self.weights[0], biases)
+            return values.sum(), (values, features)
+
+        # With a bias for each row, the gradient holds each row's own slope at every layer.
+        biases = [jnp.tile(bias, (len(observations), 1)) for bias in self.biases]
+        slopes, (values, features) = jax.grad(total, has_aux=True)(biases)
+        return Trace(self, values, [observations, *features], slopes)
+
+    def _finish(self, signal: Array, biases: list[Array]) -> tuple[Array, list[Array]]:
+        features = []
+        for weight, bias in zip(self.weights[1:], biases, strict=False):
+            features.append(self.activation(signal + bias))
+            signal = features[-1] @ weight
+        return (signal + biases[-1])[..., 0], features
+
+
+class Trace(NamedTuple):
+    """One pass forward and back, from which the gradient of any weighted sum of rows follows."""
+
+    critic: Critic
+    values: Float[Array, " batch"]
+    inputs: list[Float[Array, "batch in"]]
+    slopes: list[Float[Array, "batch out"]]
+
+    def gradient(self, weights: Float[Array, " batch"]) -> Critic:
+        slopes = [weights[:, None] * slope for slope in self.slopes]
+        layers = [inputs.T @ slope for inputs, slope in zip(self.inputs, slopes, strict=True)]
+        parts = layers, [slope.sum(axis=0) for slope in slopes]
+        return eqx.tree_at(lambda critic: (critic.weights, critic.biases), self.critic, parts)
+
+    def overlaps(self, weights: Float[Array, " first"]) -> Float[Array, " batch"]:
+        """Return the dot product of each row's gradient with that of the first rows, weighted.
+
+        It goes through the rows' Gram matrices, which are far smaller than a gradient.
+        """
+        count, layers = len(weights), list(zip(self.inputs, self.slopes, strict=True))
+        *hidden, (features, _) = layers
+        kernel = sum((x @ x[:count].T + 1) * (slope @ slope[:count].T) for x, slope in hidden)
+        return kernel @ weights + features @ (weights @ features[:count]) + weights.sum()
 
 
 Twins = tuple[Critic, Critic]

@@ -11,7 +11,6 @@ from typing import Any, Literal, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from fleetlearn.learners.rules.critic import Critic, Twins, both, twins
@@ -107,20 +106,22 @@ class Faithful(Imitation):
         The part through V(s′) is made orthogonal to that through V(s), so that the two do not
         cancel (Mao et al., ODICE, 2024).
         """
-        here, there = batch.observation, batch.next_observation
-        now, pull_now = jax.vjp(lambda heads: both(heads, here), values)
-        later, pull_later = jax.vjp(lambda heads: both(heads, there), values)
-        forward = reward + self.discount * both(targets, there).min(axis=0) - now
-        backward = reward + self.discount * later - both(targets, here).min(axis=0)
+        states = jnp.concatenate([batch.observation, batch.next_observation])
+        traces = [head.trace(states) for head in values]
+        now, later = jnp.split(jnp.stack([trace.values for trace in traces]), 2, axis=1)
+        target_now, target_later = jnp.split(both(targets, states).min(axis=0), 2)
+        forward = reward + self.discount * target_later - now
+        backward = reward + self.discount * later - target_now
 
+        # Each gradient is a weighted sum of the gradients of V at the states. These are the weights.
         share = self.conservatism / now.size
-        forward_slope = -share * density_ratio(forward)
-        backward_slope = share * self.backward_share * self.discount * density_ratio(backward)
-        (ahead,), (behind,) = pull_now(forward_slope), pull_later(backward_slope)
-        vdot = optax.tree.vdot
-        overlap = vdot(ahead, behind) / jnp.maximum(vdot(ahead, ahead), 1e-10)
-        (rest,) = pull_now((1 - self.conservatism) / now.size + (1 - overlap) * forward_slope)
-        return jax.tree.map(jnp.add, rest, behind), forward
+        ahead = -share * density_ratio(forward)
+        behind = share * self.backward_share * self.discount * density_ratio(backward)
+        overlaps = jnp.stack([trace.overlaps(row) for trace, row in zip(traces, ahead, strict=True)])
+        with_ahead, with_behind = jnp.split(overlaps, 2, axis=1)
+        shared = jnp.vdot(with_behind, behind) / jnp.maximum(jnp.vdot(with_ahead, ahead), 1e-10)
+        total = jnp.hstack([(1 - self.conservatism) / now.size + (1 - shared) * ahead, behind])
+        return tuple(trace.gradient(row) for trace, row in zip(traces, total, strict=True)), forward
 
 
 def _weights(residuals: Float[Array, "2 rows"]) -> Float[Array, " rows"]:
