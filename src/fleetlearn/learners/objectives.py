@@ -58,7 +58,7 @@ def info_nce(network: SpectralEnergy, observation: Observation, action: Action, 
 
     L = E(a₀) + log Σⱼ exp(−E(aⱼ)) + mean over negatives of max(0, ‖∇ₐE‖∞ − 1)²
     """
-    frozen = jax.lax.stop_gradient(network)(observation)
+    frozen = jax.lax.stop_gradient(network)(observation, for_chains=True)
     negatives = COLD.draw(frozen, (_NEGATIVES, len(action)), network.langevin_steps, key)
     energies, pull_back = jax.vjp(network(observation), jnp.concatenate([action[None], negatives]))
     (slopes,) = pull_back(jnp.ones_like(energies))

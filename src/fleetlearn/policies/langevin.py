@@ -70,16 +70,20 @@ class SpectralEnergy(eqx.Module):
         self.action_size, self.langevin_steps = shape.action, sizes.steps
         self.observation_gain = sizes.observation_gain
 
-    def __call__(self, observation: Float[Array, " obs"]) -> Energy:
-        """Return the energy over actions, with all done that does not depend on the action."""
+    def __call__(self, observation: Float[Array, " obs"], *, for_chains: bool = False) -> Energy:
+        """Return the energy over actions, with all done that does not depend on the action.
+
+        `for_chains` gives up precision, and the gradient in the weights, for speed.
+        """
         first, *weights = (layer.weight.T / _largest_gain(layer.weight) for layer in self.hidden)
         first_bias, *biases = (jnp.asarray(layer.bias) for layer in self.hidden)
+        layers = [(_rough_layer if for_chains else _layer)(weight) for weight in weights]
         context = self.observation_gain * observation @ first[: len(observation)] + first_bias
 
         def energy(actions: Float[Array, "n act"]) -> Float[Array, " n"]:
             features = jax.nn.relu(context + actions @ first[len(observation) :])
-            for weight, bias in zip(weights, biases, strict=True):
-                features = jax.nn.relu(features @ weight + bias)
+            for layer, bias in zip(layers, biases, strict=True):
+                features = jax.nn.relu(layer(features) + bias)
             return jax.vmap(self.output)(features)[:, 0]
 
         return energy
@@ -114,7 +118,7 @@ class LangevinPolicy:
         key: PRNGKeyArray,
     ) -> tuple[Float[Array, " act"], Float[Array, ""]]:
         models = [jax.tree.map(partial(jnp.take, indices=i, axis=0), networks) for i in range(2)]
-        first, second = (model(observation) for model in models)
+        first, second = (model(observation, for_chains=True) for model in models)
         faithful_key, cold_key = jax.random.split(key)
         shape = (self.chains, networks.action_size)
         samples, divergence = compare(first, second, shape, self.steps, faithful_key)
@@ -139,6 +143,25 @@ def compare(
     samples = [FAITHFUL.draw(energy, shape, steps, key) for energy in (first, second)]
     energies = jnp.array([[energy(points) for points in samples] for energy in (first, second)])
     return samples[0], jeffreys_from_own_samples(energies)
+
+
+def _layer(weight: Array) -> Callable[[Array], Array]:
+    return lambda features: features @ weight
+
+
+def _rough_layer(weight: Array) -> Callable[[Array], Array]:
+    """Multiply in bfloat16, whose error is far below the noise that a chain gets anyway."""
+    # A transpose inside a product would lose the fast kernel, so it is made once, here.
+    there, back = jax.lax.optimization_barrier([w.astype(jnp.bfloat16) for w in (weight, weight.T)])
+
+    def multiply(rows: Array, matrix: Array) -> Array:
+        return jnp.matmul(rows.astype(jnp.bfloat16), matrix, preferred_element_type=jnp.float32)
+
+    @jax.custom_gradient
+    def layer(features: Array) -> tuple[Array, Callable[[Array], Array]]:
+        return multiply(features, there), lambda slope: multiply(slope, back)
+
+    return layer
 
 
 def _largest_gain(weight: Float[Array, "out in"]) -> Float[Array, ""]:
