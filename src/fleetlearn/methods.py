@@ -143,7 +143,15 @@ FAITHDAIL_PUBLISHED = replace(
     FAITHDAIL,
     name="faithdail-published",
     policy=ExplicitPolicy(width=512),
-    objective=Faithful(value_width=512, conservatism=0.4, learning_rate=1e-4),
+    objective=Faithful(
+        value_width=512,
+        action_gain=1.0,
+        critic_learning_rate=1e-4,
+        discount=0.99,
+        conservatism=0.4,
+        learning_rate=1e-4,
+        weight_decay=0.0,
+    ),
     schedule=PerturbedLeaders(updates=200, hedge_rate=0.1, scoring_rows=2560),
 )
 

@@ -71,7 +71,7 @@ class Scaling(eqx.Module):
         mean, deviation = moments.mean, np.sqrt(moments.variance)
         # A feature that has been constant, but for rounding, must not explode when it moves.
         constant = deviation <= 1e-6 * np.abs(mean) + 1e-12
-        scale = np.where(constant, np.maximum(np.abs(mean), 1.0), deviation)
+        scale = np.where(constant, np.maximum(np.abs(mean), 1.0), deviation) / spaces.emphasis
         low, high = (bound.astype(np.float64) for bound in spaces.action_bounds)
         least, most = (low, high) if actions is None else (actions.min(0), actions.max(0))
         used = most - least

@@ -32,7 +32,8 @@ class GymRobots:
         with ExitStack() as built:
             # The first is checked alone, so that a slow simulator is not built `count` times.
             first = built.enter_context(closing(_build(make_env)))
-            self.spaces = Spaces(first.observation_space, first.action_space)
+            emphasis = getattr(first.unwrapped, "observation_emphasis", 1.0)
+            self.spaces = Spaces(first.observation_space, first.action_space, emphasis)
             others = [built.enter_context(closing(_build(make_env))) for _ in range(count - 1)]
             self._envs = [first, *others]
             if len({id(env.unwrapped) for env in self._envs}) < count:

@@ -1,7 +1,7 @@
 """Gymnasium's spaces as the flat float32 vectors that the log and the policies hold."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -24,6 +24,8 @@ class Spaces:
 
     observation: Space
     action: Space
+    emphasis: Any = field(default=1.0, compare=False)
+    """A factor on each flat observation once it is standardised, or one for all."""
 
     def __post_init__(self) -> None:
         _check_observation_space(self.observation)
@@ -37,6 +39,13 @@ class Spaces:
                     f"The {kind} space holds {size:,} numbers, and fleetlearn takes 1 to "
                     f"{limit:,}. Change it with a Gymnasium wrapper."
                 )
+        factors = np.asarray(self.emphasis)
+        fits = factors.dtype.kind in "iuf" and factors.shape in ((), (self.observation_size,))
+        if not (fits and (np.isfinite(factors) & (factors > 0)).all()):
+            raise FleetlearnError(
+                f"The observation_emphasis must be {self.observation_size} numbers above zero, "
+                "one for each entry of the flat observation."
+            )
 
     @cached_property
     def observation_size(self) -> int:

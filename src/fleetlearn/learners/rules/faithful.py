@@ -49,9 +49,11 @@ class Faithful(Imitation):
     own_steps: Literal["none", "watched", "all"] = "all"
     value_width: int = 256
     discriminator_width: int = 256
-    critic_learning_rate: float = 1e-4
-    discount: float = 0.99
-    conservatism: float = 0.5
+    action_gain: float = 50.0
+    """On the discriminator's input. Among hundreds of observations, it would overlook an action."""
+    critic_learning_rate: float = 1e-3
+    discount: float = 0.9
+    conservatism: float = 0.45
     """λ. The mean of ω settles at (1 − λ) / λ, so a higher one clones fewer steps."""
     backward_share: float = 1.0
     """η, the weight of the gradient through V(s′)."""
@@ -79,7 +81,7 @@ class Faithful(Imitation):
         signs = jnp.repeat(jnp.array([1.0, -1.0]), self.batch)
 
         def confusion(network: Critic) -> Array:
-            return 2 * jax.nn.softplus(signs * network(batch.observation, batch.action)).mean()
+            return 2 * jax.nn.softplus(signs * self._reward(network, batch)).mean()
 
         discriminator = now_and_then(
             values.adam.count % _DISCRIMINATOR_INTERVAL == 0,
@@ -87,7 +89,7 @@ class Faithful(Imitation):
             discriminator,
         )
         behaviour = jax.tree.map(lambda column: column[: self.batch], batch)
-        reward = discriminator.networks(behaviour.observation, behaviour.action)
+        reward = self._reward(discriminator.networks, behaviour)
         gradient, residuals = self.value_gradient(values.networks, targets, behaviour, reward)
         values = values.step(gradient, self.critic_learning_rate)
         critics = Critics(discriminator, values, follow(targets, values.networks, self.target_rate))
@@ -95,8 +97,11 @@ class Faithful(Imitation):
 
     def weigh(self, state: State, batch: Batch) -> Float[Array, " rows"]:
         discriminator, values, targets = state.critics
-        reward = discriminator.networks(batch.observation, batch.action)
+        reward = self._reward(discriminator.networks, batch)
         return _weights(self.value_gradient(values.networks, targets, batch, reward)[1])
+
+    def _reward(self, discriminator: Critic, batch: Batch) -> Float[Array, " rows"]:
+        return discriminator(batch.observation, self.action_gain * batch.action)
 
     def value_gradient(
         self, values: Twins, targets: Twins, batch: Batch, reward: Float[Array, " rows"]
@@ -117,7 +122,9 @@ class Faithful(Imitation):
         share = self.conservatism / now.size
         ahead = -share * density_ratio(forward)
         behind = share * self.backward_share * self.discount * density_ratio(backward)
-        overlaps = jnp.stack([trace.overlaps(row) for trace, row in zip(traces, ahead, strict=True)])
+        overlaps = jnp.stack(
+            [trace.overlaps(row) for trace, row in zip(traces, ahead, strict=True)]
+        )
         with_ahead, with_behind = jnp.split(overlaps, 2, axis=1)
         shared = jnp.vdot(with_behind, behind) / jnp.maximum(jnp.vdot(with_ahead, ahead), 1e-10)
         total = jnp.hstack([(1 - self.conservatism) / now.size + (1 - shared) * ahead, behind])

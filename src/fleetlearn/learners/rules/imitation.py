@@ -26,7 +26,8 @@ class Imitation(Rule):
     """`watched` takes those that a person saw and let pass, as IWR does."""
     loss: Objective = cloning
     batch: int = 128
-    learning_rate: float = 1e-3
+    learning_rate: float = 2e-3
+    weight_decay: float = 0.3
 
     def check(self, policy: Policy, shape: Shape) -> None:
         check_objective(self.loss, policy, shape)
@@ -62,4 +63,5 @@ class Imitation(Rule):
         gradient = eqx.filter_grad(loss)(actor.networks)
         if turn.perturbation is not None:
             gradient = jax.tree.map(jnp.add, gradient, turn.perturbation)
-        return actor.step(gradient, turn.pace * self.learning_rate, epsilon=_EPSILON)
+        rate = turn.pace * self.learning_rate
+        return actor.step(gradient, rate, epsilon=_EPSILON, decay=self.weight_decay)

@@ -25,9 +25,10 @@ class Trainee(NamedTuple):
     def of(cls, networks: Any) -> Self:
         return cls(networks, optax.scale_by_adam().init(eqx.filter(networks, eqx.is_inexact_array)))
 
-    def step(self, gradient: Any, rate: Any, *, epsilon: float = 1e-8) -> Self:
+    def step(self, gradient: Any, rate: Any, *, epsilon: float = 1e-8, decay: float = 0.0) -> Self:
         direction, adam = optax.scale_by_adam(eps=epsilon).update(gradient, self.adam)
-        change = jax.tree.map(lambda d: -rate * d, direction)
+        weights = eqx.filter(self.networks, eqx.is_inexact_array)
+        change = jax.tree.map(lambda d, w: -rate * (d + decay * w), direction, weights)
         return type(self)(eqx.apply_updates(self.networks, change), adam)
 
     def minimise(self, loss: Callable[[Any], Array], rate: Any) -> Self:
