@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from fleetlearn.bench import speed
-from fleetlearn.bench.cases import Case
+from fleetlearn.bench.cases import Case, Suite
 from fleetlearn.bench.results import Record, Results, stamp_of
-from fleetlearn.bench.suites import SUITES, Suite
+from fleetlearn.bench.suites import SUITES
 from fleetlearn.bench.tables import tabulate
 from fleetlearn.data.files import write_atomically
 from fleetlearn.data.run_folder import claim, require_empty
@@ -60,7 +60,7 @@ def _measure(
 ) -> Iterator[Record]:
     cases: list[Case] = [case for case in suite.cases if case.name in methods]
     # Seed by seed, so that a suite that is cut short has every method once.
-    work = [(seed, case) for seed in range(seeds) for case in cases]
+    work = [(seed, case) for seed in range(seeds) for case in cases if not (seed and case.one_seed)]
     for number, (seed, case) in enumerate(work, start=1):
         stamp = stamp_of([describe(case), seed])
         if (record := results.find(stamp)) is None:

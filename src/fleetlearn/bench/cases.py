@@ -1,6 +1,6 @@
-"""The rows of a suite: a method that learns a task, or a yardstick that needs no learning."""
+"""A suite and its rows: a method that learns a task, or a yardstick that needs no learning."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fleetlearn.bench.results import Record
+from fleetlearn.bench.tables import Column
 from fleetlearn.experiment.run import run
 from fleetlearn.experiment.settings import Settings
 from fleetlearn.experiment.trials import open_trials
@@ -23,6 +24,7 @@ class Learning:
     method: Method
     options: Mapping[str, Any] = field(default_factory=dict)
     """For `run`."""
+    one_seed: bool = False
 
     @property
     def name(self) -> str:
@@ -42,6 +44,7 @@ class Yardstick:
     name: str
     supervisors: Sequence[SupervisorLike] = ()
     """By default the task's own."""
+    one_seed: bool = False
 
     def measure(self, seed: int, folder: Path, *, quiet: bool) -> Record:
         task = resolve_task(self.task)
@@ -61,3 +64,11 @@ class Dice:
 
 
 Case = Learning | Yardstick
+
+
+@dataclass(frozen=True, kw_only=True)
+class Suite:
+    cases: Sequence[Case]
+    columns: Mapping[str, Column]
+    relate: Callable[[Sequence[Record]], Sequence[Record]] = list
+    """Adds to the records the figures that compare one with another."""

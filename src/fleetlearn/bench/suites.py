@@ -1,26 +1,18 @@
 """The learning suites: which methods meet which tasks, and what their tables show."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from fleetlearn.bench.cases import Case, Dice, Learning, Yardstick
+from fleetlearn.bench.cases import Dice, Learning, Suite, Yardstick
+from fleetlearn.bench.driving import METADRIVE
 from fleetlearn.bench.results import Record
-from fleetlearn.bench.tables import Column, each, mean
+from fleetlearn.bench.tables import each, mean
 from fleetlearn.learners.aggregate import Aggregate
 from fleetlearn.methods import BC, ENSEMBLE_DAGGER, IBC, IIFL, IIFL_LANGEVIN, IIFL_RANDOM
 from fleetlearn.policies.energy import EnergyPolicy
 from fleetlearn.policies.langevin import LangevinPolicy
 from fleetlearn.tasks.classic_control import SUPERVISORS, swing_up_pendulum
-
-
-@dataclass(frozen=True, kw_only=True)
-class Suite:
-    cases: Sequence[Case]
-    columns: Mapping[str, Column]
-    relate: Callable[[Sequence[Record]], Sequence[Record]] = list
-    """Adds to the records the figures that compare one with another."""
-
 
 SMALL_LANGEVIN = replace(
     IIFL_LANGEVIN,
@@ -102,4 +94,10 @@ BUDGET = Suite(
     },
 )
 
-SUITES = {"maze": MAZE, "gymnasium": GYMNASIUM, "routes": ROUTES, "budget": BUDGET}
+SUITES = {
+    "maze": MAZE,
+    "gymnasium": GYMNASIUM,
+    "routes": ROUTES,
+    "budget": BUDGET,
+    "metadrive": METADRIVE,
+}

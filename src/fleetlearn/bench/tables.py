@@ -25,6 +25,10 @@ def each(path: str) -> Column:
     return lambda records: ", ".join(map(format_number, _values(records, path)))
 
 
+def count_seeds(records: Sequence[Record]) -> str:
+    return str(len(records))
+
+
 def tabulate(records: Iterable[Record], columns: Mapping[str, Column]) -> str:
     groups = defaultdict(list)
     for record in records:

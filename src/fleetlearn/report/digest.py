@@ -1,6 +1,7 @@
 """A run boiled down to what the report draws, in one pass over its log."""
 
 import json
+from collections import deque
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -48,7 +49,7 @@ class Digest:
         self.peak_uncertainty, self.threshold = np.full((2, count), np.nan)
         self._log_uncertainty, self._measured = np.zeros((2, count))
         self._early: Steps | None = None
-        self._late: Steps | None = None
+        self._late: deque[Steps] = deque(maxlen=2)  # The very last part may be a few rows.
         with reading(folder.steps.folder):
             for steps in folder.steps:
                 self._add(steps)
@@ -79,7 +80,7 @@ class Digest:
         return return_on_human_effort(reward, effort, robots=robots, humans=humans)
 
     def evidence(self) -> Evidence | None:
-        if self._early is None or self._late is None:
+        if self._early is None:
             return None
         with reading(self.folder.config_file):
             policy = rebuild_policy(self.config["method"]["policy"])
@@ -89,7 +90,7 @@ class Digest:
         return Evidence(
             demonstrations=next(iter(self.folder.demonstrations), None),
             early=self._early,
-            late=self._late,
+            late=Steps.concatenate(self._late),
             episode_seed=partial(episode_seed, self.settings["seed"], Stream.FLEET),
             policies=[PolicyVersion.load(file, policy, spaces) for file in files] if policy else [],
         )
@@ -97,7 +98,8 @@ class Digest:
     def _add(self, steps: Steps) -> None:
         if steps.controller.max() >= self.settings["humans"]:
             raise damaged(self.folder.config_file, "the log has more humans than it names")
-        self._early, self._late = self._early or steps, steps
+        self._early = self._early or steps
+        self._late.append(steps)
         self.tally.add(steps)
         stretch = self.tally.stretch_of(steps)
         modes = Mode.HOLDING, Mode.WAITING, Mode.RESETTING, Mode.HUMAN

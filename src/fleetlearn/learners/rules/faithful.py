@@ -118,7 +118,7 @@ class Faithful(Imitation):
         forward = reward + self.discount * target_later - now
         backward = reward + self.discount * later - target_now
 
-        # Each gradient is a weighted sum of the gradients of V at the states. These are the weights.
+        # Each gradient is a sum of the gradients of V at the states, with these weights.
         share = self.conservatism / now.size
         ahead = -share * density_ratio(forward)
         behind = share * self.backward_share * self.discount * density_ratio(backward)

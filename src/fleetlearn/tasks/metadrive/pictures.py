@@ -1,6 +1,5 @@
 """Episodes from above. The log holds no positions, so they are driven again from their seeds."""
 
-from collections.abc import Iterator
 from contextlib import closing
 
 import numpy as np
@@ -8,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
-from fleetlearn.data.steps import Mode, Steps
+from fleetlearn.data.steps import UNREPORTED, Mode, Steps
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.robots.batch import Robots
 from fleetlearn.robots.workers import WorkerRobots
@@ -18,6 +17,7 @@ from fleetlearn.tasks.task import Evidence
 
 _EPISODES = 3
 _MARGIN_METRES = 20
+_OUTCOMES = {1: "arrived", 0: "did not arrive", UNREPORTED: "unfinished"}
 
 
 def illustrate(evidence: Evidence) -> dict[str, Figure]:
@@ -26,8 +26,8 @@ def illustrate(evidence: Evidence) -> dict[str, Figure]:
     except FleetlearnError:
         return {}  # The rest of the report needs no simulator.
     stages = {
-        "Early": list(_whole_episodes(evidence.early))[:_EPISODES],
-        "Late": list(_whole_episodes(evidence.late))[-_EPISODES:],
+        "Early": _episodes(evidence.early)[:_EPISODES],
+        "Late": _episodes(evidence.late)[-_EPISODES:],
     }
     if not any(stages.values()):
         return {}
@@ -40,7 +40,7 @@ def illustrate(evidence: Evidence) -> dict[str, Figure]:
             for axes, episode in zip(row, episodes, strict=False):
                 seed = evidence.episode_seed(int(episode.robot[0]), int(episode.episode[0]))
                 _draw(axes, episode, _positions(car, seed, episode), TRAINING_MAPS + seed % MAPS)
-                outcome = "arrived" if episode.success[-1] == 1 else "did not arrive"
+                outcome = _OUTCOMES[episode.success[-1]]
                 axes.set_title(f"{stage}: from fleet step {episode.tick[0]:,}, {outcome}")
     drawn = next(axes for axes in grid.flat if axes.lines)
     figure.legend(*drawn.get_legend_handles_labels(), loc="outside lower center", ncols=4)
@@ -49,11 +49,15 @@ def illustrate(evidence: Evidence) -> dict[str, Figure]:
     }
 
 
-def _whole_episodes(steps: Steps) -> Iterator[Steps]:
-    for end in np.flatnonzero(steps.ends_episode):
-        episode = steps[(steps.robot == steps.robot[end]) & (steps.episode == steps.episode[end])]
-        if episode.step[0] == 0:
-            yield episode[episode.moved]
+def _episodes(steps: Steps) -> list[Steps]:
+    """Return those that begin in these rows: the finished ones, if there are any."""
+    begun = [
+        steps[
+            (steps.robot == steps.robot[row]) & (steps.episode == steps.episode[row]) & steps.moved
+        ]
+        for row in np.flatnonzero((steps.step == 0) & steps.moved)
+    ]
+    return [episode for episode in begun if episode.ends_episode[-1]] or begun
 
 
 def _positions(car: Robots, seed: int, episode: Steps) -> np.ndarray:
