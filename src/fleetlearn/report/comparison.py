@@ -58,8 +58,10 @@ def headline(runs: Sequence[Digest]) -> Headline:
         meaning, show = "return alone", format_number
     else:
         return Headline("…", "unfinished", f"{help_taken} so far. Go on with --resume.")
-    if all(len(run.curve) == 1 for run in runs):
+    if all(run.curve[-1].tick == 0 for run in runs):
         context = f"trained once; {help_taken}"
+    elif all(len(run.curve) == 1 for run in runs):
+        context = f"after {help_taken}"
     else:
         first = _score(runs, name, point=0)
         context = f"from {show(first.mean if first else None)} at first, after {help_taken}"
