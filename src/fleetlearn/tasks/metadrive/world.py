@@ -32,8 +32,9 @@ class Road(gym.Env):
     """
 
     dt = 0.1
-    observation_emphasis = (1.0,) * 19 + (0.15,) * 240
-    """At full strength, the lidar's many rays drown the few numbers on the car and its lane."""
+    observation_emphasis = (1.0,) * 4 + (0.05,) * 3 + (1.0,) * 12 + (0.15,) * 240
+    """Plays down the last action, which a clone would copy, and the lidar, whose many rays drown
+    the few numbers on the car and its lane."""
 
     def __init__(self, first_map: int) -> None:
         require_metadrive()
