@@ -134,3 +134,17 @@ def test_the_squashed_gaussian_reports_the_density_of_its_samples():
 
     # The mean of 1/p over the samples in a region is that region's length.
     assert np.mean((abs(actions[:, 0]) < 0.5) / np.exp(log_densities)) == pytest.approx(1, abs=0.03)
+
+
+def test_a_round_that_blows_up_to_finite_weights_is_dropped():
+    sound, wild = (start(quick("hg-dagger", learning_rate=rate)) for rate in (3e-3, 3.0))
+    states = np.linspace(-1, 1, 256)
+    for learner in (sound, wild):
+        learner.add(rows(states, states / 2))
+    sound.train(0, QUIET)
+    wild.restore(sound.snapshot())
+    working = wild.current
+    wild.add(rows(states, states / 2))
+
+    assert wild.train(1, QUIET).published is None
+    assert wild.current is working

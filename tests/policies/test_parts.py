@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import fleetlearn as fl
 from fleetlearn.policies.batching import map_rows
 from fleetlearn.policies.contract import Shape
 from fleetlearn.policies.langevin import LangevinPolicy, _largest_gain
@@ -60,3 +61,13 @@ def test_padding_never_shows_in_the_rows_returned(count):
     (doubled,) = map_rows(lambda rows: (2 * rows,), np.arange(count))
 
     np.testing.assert_array_equal(doubled, 2 * np.arange(count))
+
+
+def test_one_robot_can_be_reset_by_its_bare_name(maze_run):
+    by_list, by_name = fl.load_policy(maze_run.path), fl.load_policy(maze_run.path)
+    for policy, robots in ((by_list, ["bob"]), (by_name, "bob")):
+        policy.act([2, 0], robot="bob")
+        policy.reset(robots=robots)
+
+    first, second = (vars(policy.decide([[2, 0]], robots="bob")) for policy in (by_list, by_name))
+    np.testing.assert_equal(first, second)

@@ -122,3 +122,22 @@ def test_a_watched_run_resumes_to_the_same_result(name, tmp_path, without_report
     fl.run(**options, supervisors=[steady], out=tmp_path / "broken", resume=True)
 
     assert_same_run(tmp_path / "whole", tmp_path / "broken")
+
+
+class Breaking(Dials):
+    def step(self, action):
+        return *super().step(action)[:4], {"needs_reset": self.age == 7}
+
+
+def test_a_hard_reset_leads_to_no_takeover(tmp_path, without_report):
+    options = {"task": Breaking, "supervisors": [turn_dials], "robots": 1, "steps": 36}
+    method = shrink(fl.METHODS["hg-dagger"])
+
+    fl.run(**options, method=method, tolerance=2, eval_episodes=1, out=tmp_path, quiet=True)
+
+    assert read_log(tmp_path)["mode"].tolist() == (["policy"] * 7 + ["resetting"] * 5) * 3
+
+
+def test_a_budget_below_one_takeover_is_refused(tmp_path):
+    with pytest.raises(fl.FleetlearnError, match="--human-budget to at least 9"):
+        fl.run(task="maze", method="hg-dagger", human_budget=8, out=tmp_path)

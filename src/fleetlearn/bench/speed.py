@@ -64,7 +64,7 @@ def _time_base_learner(method: Method) -> float:
     modes = rng.choice([Mode.POLICY, Mode.HUMAN], _CAR_STEPS)
     data.add(Steps.of_one_robot(_uniform(_CAR_STEPS, 259), _uniform(_CAR_STEPS, 2), mode=modes))
     state = first_state(method.policy, rule, shape_of(_CAR), jax.random.key(0))
-    trainer = Trainer(rule, data, Scaling.neutral(_CAR))
+    trainer = Trainer(rule, data, Scaling.neutral(_CAR), Scaling.neutral(_CAR))
     window, paces = Window(data, 0, 0, np.array([len(data)])), np.ones(200, np.float32)
     sigma = noise_like(state.actor.networks, np.float32(1e-4), jax.random.key(1))
     return _median_seconds(partial(trainer.fit, state, window, paces, rng, sigma))

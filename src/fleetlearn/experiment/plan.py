@@ -39,12 +39,15 @@ class Plan:
                 f"The task {self.task.name} has no supervisors of its own. Name yours with "
                 "--supervisors MODULE:CALLABLE, each a function from an observation to an action."
             )
-        helped = settings.steps and settings.humans and settings.human_budget != 0
+        least = settings.takeover_steps + max(settings.reset_steps - 1, 0)
+        affordable = settings.human_budget is None or settings.human_budget >= least
+        helped = settings.steps and settings.humans and affordable
         taught = demonstrated or (self.method.schedule.online and helped)
         if self.method.needs_supervisors and not taught:
             raise FleetlearnError(
                 f"{name} would have nothing to learn from: there are no demonstrations and no "
-                "takeovers. Set --demonstrations to 1 or more."
+                "takeovers. Set --demonstrations to 1 or more"
+                + ("." if affordable else f", or --human-budget to at least {least}.")
             )
 
     @classmethod

@@ -46,7 +46,7 @@ def _learning_curve(plan: Plan, folder: RunFolder, progress: Progress) -> list[d
     if not versions:
         raise FleetlearnError(
             "The run ended without a single label, so there is no policy. Give it "
-            "--demonstrations, or a larger --human-budget."
+            "--demonstrations, or a larger --human-budget, with a new --out."
         )
     # Most is learned early, so the points are closer there.
     picks = np.unique(np.geomspace(1, len(versions), _CURVE_POINTS).round().astype(int) - 1)

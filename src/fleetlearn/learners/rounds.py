@@ -14,6 +14,7 @@ from fleetlearn.errors import FleetlearnError
 from fleetlearn.learners.contract import MisfitError, Round
 from fleetlearn.learners.descent import cosine
 from fleetlearn.learners.rules.faithful import Faithful
+from fleetlearn.learners.rules.imitation import Imitation
 from fleetlearn.learners.rules.rule import Rule, State, Trainee
 from fleetlearn.learners.takeovers import weights_round_takeovers
 from fleetlearn.learners.trainer import BURST, Trainer
@@ -25,6 +26,9 @@ from fleetlearn.policies.weights import Weights, fill_arrays, name_arrays, stack
 from fleetlearn.progress import Progress
 from fleetlearn.robots.spaces import Spaces
 from fleetlearn.seeding import Stream, derive_rng, derive_seed
+
+_LOSS_SLACK = 5.0
+"""In nats: by this much, a sound round may more than double a loss."""
 
 
 class Team(NamedTuple):
@@ -123,10 +127,13 @@ class RoundLearner:
         if len(self._data):
             moments = moments.including(self._data.observations[self._edges[-1] :])
             self._edges = np.append(self._edges, len(self._data))
-            trainer = Trainer(self._rule, self._data, Scaling.standardising(self._spaces, moments))
+            scalings = (
+                Scaling.standardising(self._spaces, m) for m in (moments, self._standing.moments)
+            )
+            trainer = Trainer(self._rule, self._data, *scalings)
             rng = derive_rng(self._seed, Stream.TRAINING, tick)
             team = self._schedule.improve(team, trainer, self._edges, rng)
-            if not all(np.isfinite(array).all() for array in name_arrays(team).values()):
+            if self._has_diverged(team, trainer, rng):
                 if self.current is None:
                     raise FleetlearnError("The first training diverged. Lower the learning rate.")
                 return Round(None, notes)
@@ -140,6 +147,21 @@ class RoundLearner:
     def restore(self, snapshot: Arrays) -> None:
         self._edges = snapshot["edges"]
         self._adopt(fill_arrays(self._standing, snapshot))
+
+    def _has_diverged(self, team: Team, trainer: Trainer, rng: np.random.Generator) -> bool:
+        """Adam mostly blows up to finite weights, which a loss on labels shows if there is one."""
+        if not all(np.isfinite(array).all() for array in name_arrays(team).values()):
+            return True
+        rule, window = self._rule, Window(self._data, 0, 0, self._edges[-1:])
+        if not isinstance(rule, Imitation) or (picks := window.mixed(1, 256, rng)) is None:
+            return False
+        before, after = (
+            trainer.evaluate(one.leader, rule.score, picks).reshape(2, -1).mean(axis=1)
+            for one in (self._standing.team, team)
+        )
+        # Giving up the takeovers for its own steps, or the reverse, is a rule's own business.
+        on_takeovers, on_own_steps = after > before + np.abs(before) + _LOSS_SLACK
+        return bool(on_takeovers and (on_own_steps or rule.own_steps == "none"))
 
     def _describe(self, team: Team, trainer: Trainer) -> dict[str, Any]:
         notes: dict[str, Any] = {}

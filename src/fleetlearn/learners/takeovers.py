@@ -16,7 +16,7 @@ _TAKEOVERS = 24
 def weights_round_takeovers(rule: Imitation, state: State, trainer: Trainer) -> dict[str, Any]:
     """Return the mean weight from 10 steps before the latest takeovers to 9 steps into them."""
     columns = trainer.data.columns
-    starts = np.flatnonzero(trainer.data.starts_takeover(np.arange(len(columns))))
+    starts = np.flatnonzero(columns["takeover"])
     line = [starts[-2 * _TAKEOVERS :]]
     for _ in range(_REACH):
         before, after = columns["previous"][line[0]], columns["next"][line[-1]]

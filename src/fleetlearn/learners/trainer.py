@@ -1,7 +1,7 @@
 """Applying an update rule to transitions, as whole compiled runs of updates."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -25,6 +25,8 @@ class Trainer:
     rule: Rule
     data: Transitions
     scaling: Scaling
+    last_scaling: Scaling
+    """That with which the fleet has just driven, and so with which a rule looks back on a round."""
 
     def fit(
         self,
@@ -34,7 +36,8 @@ class Trainer:
         rng: np.random.Generator,
         perturbation: Any = None,
     ) -> State:
-        drawn = self.rule.draw(window, len(paces), rng, partial(self.evaluate, state))
+        look_back = partial(replace(self, scaling=self.last_scaling).evaluate, state)
+        drawn = self.rule.draw(window, len(paces), rng, look_back)
         if drawn is None:
             return state
         for start in range(0, len(paces), BURST):

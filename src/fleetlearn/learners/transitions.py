@@ -12,6 +12,7 @@ from fleetlearn.learners.growing import Growing
 from fleetlearn.robots.spaces import Spaces
 
 UNLINKED = -1
+_FLAGS = "terminal", "human", "takeover"
 
 Picks = Int[np.ndarray, "*rows"]
 
@@ -44,11 +45,11 @@ class Transitions:
         self._columns = Growing(
             np.dtype(
                 [("action", "f4", act), ("proposed", "f4", act), ("reward", "f4")]
-                + [(flag, "?") for flag in ("terminal", "human", "watched")]
+                + [(flag, "?") for flag in (*_FLAGS, "watched")]
                 + [(link, "i8") for link in ("previous", "next", "final")]
             )
         )
-        self._last_rows: dict[int, int] = {}
+        self._last_rows: dict[int, tuple[int, int]] = {}
         self._arrived: list[Steps] = []
         self._count = 0
 
@@ -71,10 +72,6 @@ class Transitions:
         self._absorb()
         return self._observations.rows
 
-    def starts_takeover(self, picks: Picks) -> np.ndarray:
-        human, previous = self.columns["human"], self.columns["previous"][picks]
-        return human[picks] & (previous != UNLINKED) & ~human[previous]
-
     def gather(self, picks: Picks) -> Batch:
         rows = self.columns[picks]
         next_observation = self.observations[rows["next"]]
@@ -83,15 +80,14 @@ class Transitions:
         return Batch(
             observation=self.observations[picks],
             next_observation=next_observation,
-            takeover=self.starts_takeover(picks),
-            **{name: rows[name] for name in ("action", "proposed", "reward", "terminal", "human")},
+            **{name: rows[name] for name in ("action", "proposed", "reward", *_FLAGS)},
         )
 
     def _absorb(self) -> None:
         if not self._arrived:
             return
         steps, self._arrived = Steps.concatenate(self._arrived), []
-        previous, steps = self._find_previous(steps), steps[steps.moved]
+        (previous, earlier), steps = self._find_previous(steps), steps[steps.moved]
         first, ended = len(self._columns.rows), steps.ends_episode
         new = np.empty(len(steps), self._columns.rows.dtype)
         new["action"], new["reward"] = steps.action, steps.reward
@@ -103,22 +99,25 @@ class Transitions:
         new["final"] = np.where(ended, len(self._finals.rows) + ended.cumsum() - 1, UNLINKED)
         new["previous"], new["next"] = previous, UNLINKED
         self._columns.extend(new)
+        was_human = (earlier != UNLINKED) & self._columns.rows["human"][earlier]
+        self._columns.rows["takeover"][first:] = new["human"] & ~was_human
         self._observations.extend(steps.observation)
         self._finals.extend(steps.final_observation[ended])
         linked = np.flatnonzero(new["previous"] != UNLINKED)
         self._columns.rows["next"][new["previous"][linked]] = first + linked
 
-    def _find_previous(self, steps: Steps) -> list[int]:
-        """For each step on which a robot moved, find the row of its last move in that episode."""
-        found: list[int] = []
+    def _find_previous(self, steps: Steps) -> Int[np.ndarray, "2 moves"]:
+        """For each move, find the row of that robot's last one: in this episode, and in any."""
+        found: list[tuple[int, int]] = []
         places = steps.robot.tolist(), steps.step.tolist(), steps.moved.tolist()
         for robot, step, moved in zip(*places, strict=True):
-            if step == 0:
-                self._last_rows[robot] = UNLINKED
+            in_episode, in_any = self._last_rows.get(robot, (UNLINKED, UNLINKED))
+            self._last_rows[robot] = in_episode if step else UNLINKED, in_any
             if moved:
+                row = len(self._columns.rows) + len(found)
                 found.append(self._last_rows[robot])
-                self._last_rows[robot] = len(self._columns.rows) + len(found) - 1
-        return found
+                self._last_rows[robot] = row, row
+        return np.array(found, np.int64).reshape(-1, 2).T
 
 
 @dataclass(frozen=True)

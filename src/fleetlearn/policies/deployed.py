@@ -56,7 +56,7 @@ class DeployedPolicy:
 
     def reset(self, *, robots: Iterable[Hashable] | None = None) -> None:
         """Begin a new episode for these robots, or else for all."""
-        for name in self._robots if robots is None else robots:
+        for name in self._robots if robots is None else _several(robots):
             self._begin_episode(self._robot(name))
 
     def _step(
@@ -68,7 +68,9 @@ class DeployedPolicy:
             raise FleetlearnError(
                 f"An observation {error}. `act` takes one observation, and `decide` a batch."
             ) from None
-        robots = [self._robot(name) for name in (range(len(flat)) if names is None else names)]
+        robots = [
+            self._robot(name) for name in (range(len(flat)) if names is None else _several(names))
+        ]
         if not len(flat) == len(robots) == len({robot.number for robot in robots}):
             raise FleetlearnError(f"`robots` must name {len(flat)} different robots, one a row.")
         if not robots:
@@ -93,3 +95,8 @@ class DeployedPolicy:
         robot.episode += 1
         robot.episode_seed = derive_seed(self._seed, Stream.DEPLOYMENT, robot.number, robot.episode)
         robot.step, robot.previous_action = 0, self._no_action
+
+
+def _several(names: Any) -> Iterable[Hashable]:
+    """A lone name is one robot, and not one for each of its letters."""
+    return names if isinstance(names, Iterable) and not isinstance(names, str) else [names]

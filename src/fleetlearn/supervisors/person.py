@@ -100,9 +100,11 @@ class Watch:
             robot = self._turn_to_robot(human, core)
             core.watch(supervisor=human, robot=robot)
             if ledger.failed[robot]:
+                self._content_for[human] = _HAND_BACK_AFTER  # A hard reset is no takeover.
                 continue
             arguments = self._supervisors, scene_of(robot), proposed[robot], self._spaces
-            if ledger.supervisor[robot] == human:
+            staying = self._content_for[human] < _HAND_BACK_AFTER or ledger.hold[robot] > 0
+            if ledger.supervisor[robot] == human and staying:
                 objects = self._person.objects(*arguments)
                 self._content_for[human] = 0 if objects else self._content_for[human] + 1
                 self._countdown[human] = 0
