@@ -19,8 +19,9 @@ from tiny_runs import (
 
 import fleetlearn as fl
 from fleetlearn.data.run_folder import RunFolder
-from fleetlearn.experiment import operate, summary
+from fleetlearn.experiment import operate
 from fleetlearn.experiment.lockstep import Lockstep
+from fleetlearn.experiment.trials import Trials
 from fleetlearn.fleet.gates import AtRandom
 from fleetlearn.learners.aggregate import AggregatingLearner
 
@@ -49,7 +50,7 @@ def interrupt(owner, name, call, **options):
         pytest.param((Lockstep, "act", 45), id="in a demonstration"),
         pytest.param((AggregatingLearner, "train", 1), id="before the first training"),
         pytest.param((operate, "write_atomically", 2), id="between saving policy and learner"),
-        pytest.param((summary, "run_trials", 2), id="in the evaluation"),
+        pytest.param((Trials, "run", 2), id="in the evaluation"),
     ],
 )
 def test_a_resumed_run_ends_as_an_unbroken_one(moment, maze_run, tmp_path):

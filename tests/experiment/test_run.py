@@ -75,7 +75,7 @@ def test_a_diverged_update_leaves_the_working_policy_in_service(maze_run, tmp_pa
     step = Operation._step
 
     def step_and_spoil_training(self, tick):
-        monkeypatch.setattr(aggregate, "_cosine", lambda _, n: np.full(n, 1e30, np.float32))
+        monkeypatch.setattr(aggregate, "cosine", lambda _, n: np.full(n, 1e30, np.float32))
         return step(self, tick)
 
     monkeypatch.setattr(Operation, "_step", step_and_spoil_training)

@@ -25,6 +25,7 @@ def test_totals_and_rohe_of_a_run_worked_by_hand(fleet):
     assert {name: tally.total(name) for name in tally.sums} == {
         "total_steps": 21,
         "human_steps": 5,
+        "watched_steps": 5,
         "reset_steps": 3,
         "idle_steps": 2,
         "hard_resets": 1,

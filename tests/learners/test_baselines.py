@@ -137,7 +137,9 @@ def test_the_squashed_gaussian_reports_the_density_of_its_samples():
 
 
 def test_a_round_that_blows_up_to_finite_weights_is_dropped():
-    sound, wild = (start(quick("hg-dagger", learning_rate=rate)) for rate in (3e-3, 3.0))
+    sound, wild = (
+        start(quick("hg-dagger", learning_rate=rate, weight_decay=0)) for rate in (3e-3, 3.0)
+    )
     states = np.linspace(-1, 1, 256)
     for learner in (sound, wild):
         learner.add(rows(states, states / 2))

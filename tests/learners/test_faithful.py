@@ -55,7 +55,7 @@ def test_the_dual_optimum_gives_the_occupancy_that_solves_the_primal():
 
 def test_the_gradient_is_the_orthogonal_one_that_autodiff_gives():
     rule, keys = (
-        Faithful(conservatism=0.4, backward_share=0.7),
+        Faithful(conservatism=0.4, backward_share=0.7, discount=0.99),
         jax.random.split(jax.random.key(0), 5),
     )
     values, targets = twins(3, 8, keys[0]), twins(3, 8, keys[1])

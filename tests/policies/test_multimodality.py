@@ -75,7 +75,7 @@ def test_the_langevin_estimate_follows_quadrature_on_trained_energies(langevin):
     states = np.concatenate([ONE_MODE, TWO_MODES, UNSEEN])[::3]
     exact, estimate = by_quadrature(langevin, states, reach=1), decide(langevin, states)[1]
 
-    assert exact.max() > 0.02
+    assert exact.max() > 10 * np.median(exact)
     np.testing.assert_allclose(estimate, exact, rtol=0.4, atol=0.003)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from tiny_runs import SHORT, Dials, Lapsing, assert_same_run, read_log, shrink
+from tiny_runs import SHORT, Dials, Lapsing, assert_same_run, read_log, shrink, turn_dials
 
 import fleetlearn as fl
 from fleetlearn.data.steps import NOBODY, Mode, Steps
