@@ -32,7 +32,7 @@ def test_only_steps_that_a_supervisor_drove_become_labels():
     labels = Labels(LINE, 1, np.random.default_rng(0))
     labels.add(rows(range(len(Mode)), np.zeros(len(Mode)), mode=list(Mode)))
 
-    assert labels.observations.tolist() == [[Mode.HUMAN]]
+    assert labels.observations.numbers.tolist() == [[Mode.HUMAN]]
 
 
 def test_patience_grows_without_news_and_falls_back_with_it():

@@ -27,10 +27,10 @@ def test_rows_link_within_each_robot_and_episode_however_they_arrive(part):
 
     batch = data.gather(Window(data, 0, 0, np.array([9])).complete)
 
-    assert batch.observation[:, 0].tolist() == [10, 20, 11, 21, 12, 22, 30]
-    assert batch.next_observation[:, 0].tolist() == [11, 21, 12, 22, 13, 23, 31]
-    assert batch.observation[batch.terminal, 0].tolist() == [12]
-    assert batch.observation[batch.takeover, 0].tolist() == [11, 30]
+    assert batch.observation.numbers[:, 0].tolist() == [10, 20, 11, 21, 12, 22, 30]
+    assert batch.next_observation.numbers[:, 0].tolist() == [11, 21, 12, 22, 13, 23, 31]
+    assert batch.observation.numbers[batch.terminal, 0].tolist() == [12]
+    assert batch.observation.numbers[batch.takeover, 0].tolist() == [11, 30]
 
 
 def window_on(modes, start, ends):

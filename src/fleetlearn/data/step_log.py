@@ -1,13 +1,18 @@
 """The log of steps, written behind the fleet's back and read one part at a time."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
 from typing import Self
 
+import numpy as np
+import pyarrow as pa
+
 from fleetlearn.data.files import Arrays, reading
+from fleetlearn.data.frames import FrameReader, Frames, ImageShape, split_images
 from fleetlearn.data.journal import Journal
 from fleetlearn.data.step_tables import from_arrow, to_arrow
 from fleetlearn.data.steps import Steps
@@ -17,24 +22,36 @@ _MAX_PENDING_BYTES = 8 * 2**20
 
 
 class StepLog:
-    """Iterate over it to read. Enter it to write."""
+    """Iterate over it to read all but the pictures. Enter it to write."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._journal = Journal(folder)
+        self._journal, self._frames = Journal(folder), Frames(folder / "_frames")
+        self._cameras: Sequence[ImageShape] = ()
         self._pending: list[tuple[Steps, Arrays]] = []
         self._flushing = threading.Lock()
         self._closing = threading.Event()
         self._failure: BaseException | None = None
 
     def __iter__(self) -> Iterator[Steps]:
-        return self.parts()
+        return map(self._decode, self._journal.tables())
 
-    def parts(self, *, newest_first: bool = False) -> Iterator[Steps]:
-        for table in self._journal.tables(newest_first=newest_first):
-            with reading(self.folder):
-                steps = from_arrow(table)
-            yield steps
+    def whole(self, keep: Callable[[Steps], np.ndarray] | None = None) -> Iterator[Steps]:
+        """Read the rows, or those to `keep`, with the pictures back in their observations."""
+        frames = self._frames.reader()
+        for table in self._journal.tables():
+            steps = self._decode(table)
+            rows = np.flatnonzero(keep(steps)) if keep else np.arange(len(steps))
+            if "frame" in table.column_names:
+                for row, number in zip(rows, table["frame"].to_numpy()[rows], strict=True):
+                    yield _with_pixels(steps[row : row + 1], frames, number)
+            elif len(rows):
+                yield steps[rows]
+
+    def with_cameras(self, cameras: Sequence[ImageShape]) -> Self:
+        """Say, before writing, which pictures the observations end with."""
+        self._cameras = cameras
+        return self
 
     def bookmark(self) -> Arrays | None:
         """Return what the writer needs to go on after the last stored step."""
@@ -53,6 +70,7 @@ class StepLog:
         self._closing.set()
         self._flusher.join()
         self.flush()
+        self._frames.seal()
         self._journal.seal()
 
     def append(self, steps: Steps, bookmark: Arrays) -> None:
@@ -69,13 +87,36 @@ class StepLog:
                 del self._pending[: len(taken)]
                 try:
                     rows = Steps.concatenate([steps for steps, _ in taken])
-                    self._journal.append(to_arrow(rows), bookmark=taken[-1][1])
+                    self._journal.append(self._encode(rows), bookmark=taken[-1][1])
                 except BaseException as error:
                     # Later steps must not be stored after a gap, or after a torn record.
                     self._failure = error
                     raise
 
+    def _encode(self, rows: Steps) -> pa.RecordBatch:
+        if not self._cameras:
+            return to_arrow(rows)
+        seen, images = split_images(rows.observation, self._cameras)
+        final, final_images = split_images(rows.final_observation, self._cameras)
+        # The frames go to disk first, so that no row names one that a crash has lost.
+        numbers = self._frames.append(images, final_images)
+        table = to_arrow(replace(rows, observation=seen, final_observation=final))
+        return table.append_column("frame", pa.array(numbers))
+
+    def _decode(self, table: pa.Table) -> Steps:
+        with reading(self.folder):
+            return from_arrow(table)
+
     def _keep_flushing(self) -> None:
         with suppress(Exception):  # `append` raises it in the fleet's own thread.
             while not self._closing.wait(_FLUSH_SECONDS):
                 self.flush()
+
+
+def _with_pixels(row: Steps, frames: FrameReader, number: int) -> Steps:
+    seen, final = np.broadcast_arrays(*frames.read(number))
+    return replace(
+        row,
+        observation=np.hstack([row.observation, seen[None]], dtype=np.float32),
+        final_observation=np.hstack([row.final_observation, final[None]], dtype=np.float32),
+    )

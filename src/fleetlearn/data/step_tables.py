@@ -34,12 +34,12 @@ def to_arrow(steps: Steps) -> pa.RecordBatch:
 
 def from_arrow(table: pa.Table) -> Steps:
     widths = {name: int(table.schema.metadata[key]) for name, key in _WIDTH_FROM.items()}
-    return Steps(**{name: _decode(name, table[name], widths) for name in table.column_names})
+    return Steps(**{name: _decode(name, table[name], widths) for name in Steps.__annotations__})
 
 
 def _encode(name: str, column: np.ndarray) -> pa.Array:
     if name in _WIDTH_FROM:
-        absent = np.isnan(column[:, 0])
+        absent = np.isnan(column[:, :1]).all(axis=1)
         offsets = np.append(0, np.cumsum(~absent) * column.shape[1]).astype(np.int32)
         return pa.ListArray.from_arrays(offsets, column[~absent].ravel(), mask=pa.array(absent))
     values = pa.array(column, mask=column == _ABSENT[name] if name in _ABSENT else None)
@@ -50,7 +50,7 @@ def _decode(name: str, column: pa.ChunkedArray, widths: dict[str, int]) -> np.nd
     if name in widths:
         vectors = np.full((len(column), widths[name]), np.nan, np.float32)
         present = column.is_valid().to_numpy()
-        vectors[present] = pc.list_flatten(column).to_numpy().reshape(-1, widths[name])
+        vectors[present] = pc.list_flatten(column).to_numpy().reshape(present.sum(), widths[name])
         return vectors
     if name in _WORDS:
         column = pc.index_in(column, _WORDS[name]).cast(pa.int8())

@@ -33,7 +33,8 @@ def demonstrate(plan: Plan, spaces: Spaces, log: StepLog, progress: Progress) ->
         driver = Lockstep(robots, count, rules=Rules(reset_steps=0), seed_of=seed_of, people=people)
         pick_up(driver, log, replayable=task.replayable)
         done = sum(map(share_of, log), np.zeros(count, int))
-        with log, progress.stage("Demonstrations", count * quota, done.sum()) as advance:
+        stage = progress.stage("Demonstrations", count * quota, done.sum())
+        with log.with_cameras(spaces.cameras), stage as advance:
             while len(active := np.flatnonzero(done < quota)):
                 steps = driver.demonstrate(active)
                 log.append(steps, driver.core.snapshot())

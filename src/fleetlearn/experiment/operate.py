@@ -53,7 +53,8 @@ class Operation:
         )
 
     def run(self) -> None:
-        log, total = self._folder.steps, self._plan.settings.steps
+        log = self._folder.steps.with_cameras(self._driver.robots.spaces.cameras)
+        total = self._plan.settings.steps
         first = self._pick_up()
         with log, self._progress.stage("Fleet steps", total, first) as advance:
             for tick in range(first, total):
@@ -69,7 +70,7 @@ class Operation:
     def _pick_up(self) -> int:
         folder = self._folder
         for log in (folder.demonstrations, folder.steps):
-            for steps in log:
+            for steps in log.whole():
                 self._learner.add(steps)
         if folder.learner_file.exists():
             with reading(folder.learner_file):

@@ -15,19 +15,13 @@ def pick_up(driver: Lockstep, log: StepLog, *, replayable: bool) -> None:
     driver.core.restore(bookmark)
     ledger = driver.core.ledger
     unfinished = np.flatnonzero(ledger.step > 0)
-    rows = _current_episodes(log, ledger.episode, ledger.step)
+    if not (replayable and len(unfinished)):
+        driver.abandon_episodes(unfinished)
+        return
+    rows = Steps.concatenate(list(log.whole(lambda s: s.episode == ledger.episode[s.robot])))
     for robot in unfinished[:, None]:
-        if not (replayable and _replay(driver, robot, rows[rows.robot == robot])):
+        if not _replay(driver, robot, rows[rows.robot == robot]):
             driver.abandon_episodes(robot)
-
-
-def _current_episodes(log: StepLog, episodes: np.ndarray, lengths: np.ndarray) -> Steps:
-    parts: list[Steps] = []
-    for steps in log.parts(newest_first=True):
-        parts.insert(0, steps[steps.episode == episodes[steps.robot]])
-        if sum(map(len, parts)) >= lengths.sum():
-            break
-    return Steps.concatenate(parts)
 
 
 def _replay(driver: Lockstep, robot: np.ndarray, episode: Steps) -> bool:

@@ -26,6 +26,8 @@ _SAMPLE = 1024
 """Labels on which a round is checked and calibrated."""
 _ATTEMPTS = 3
 _MAX_BURST_BYTES = 32 * 2**20
+_PICTURE_COST = 8
+"""The factor by which a batch is smaller if it has pictures."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,12 +144,13 @@ class AggregatingLearner:
             weights = replace(weights, scaling=scaling)
             optimizer = start_optimizer(weights)
             updates = max(schedule.first_updates, len(labels) // 2)
-        update_bytes = self._policy.members * schedule.batch * labels.observations[0].nbytes
+        batch = -(-schedule.batch // _PICTURE_COST) if self._spaces.cameras else schedule.batch
+        update_bytes = self._policy.members * batch * labels.observations.row_bytes
         burst = min(schedule.burst, max(_MAX_BURST_BYTES // update_bytes, 1))
         rates = cosine(schedule.learning_rate * state.caution, -(-updates // burst) * burst)
         with progress.stage("Training", len(rates)) as advance:
             for some_rates in rates.reshape(-1, burst):
-                picks = labels.draw(burst, schedule.batch, rng, fresh_from=state.labels_learned)
+                picks = labels.draw(burst, batch, rng, fresh_from=state.labels_learned)
                 batches = labels.observations[picks], labels.actions[picks]
                 key = jax.random.key(rng.integers(2**31))
                 # Waiting here, and not after the call, lets the next batches be drawn meanwhile.
@@ -159,7 +162,7 @@ class AggregatingLearner:
         return state._replace(weights=weights, optimizer=optimizer, labels_learned=len(labels))
 
     def _new_scaling(self, state: _State) -> Scaling | None:
-        fitted = Scaling.fit(self._spaces, self._labels.observations, self._labels.actions)
+        fitted = Scaling.fit(self._spaces, self._labels.observations.numbers, self._labels.actions)
         return fitted if self.current is None or state.weights.scaling.outgrown_by(fitted) else None
 
     def _measure_news(self, rng: np.random.Generator) -> float:

@@ -11,8 +11,8 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from fleetlearn.learners.objectives import Objective
 from fleetlearn.policies.batching import map_rows
 from fleetlearn.policies.contract import across_members
-from fleetlearn.policies.scaling import Scaling
 from fleetlearn.policies.version import noise_for
+from fleetlearn.policies.vision import Sight
 from fleetlearn.policies.weights import Weights
 
 _ADAM = optax.scale_by_adam()
@@ -27,7 +27,7 @@ def cosine(peak: float, updates: int) -> Float[np.ndarray, " updates"]:
 
 @eqx.filter_jit
 def start_optimizer(weights: Weights) -> optax.OptState:
-    return _ADAM.init(eqx.filter(weights.networks, eqx.is_inexact_array))
+    return _ADAM.init(eqx.filter(weights, _learned(weights)))
 
 
 @eqx.filter_jit
@@ -35,37 +35,37 @@ def descend(
     objective: Objective,
     weights: Weights,
     optimizer: optax.OptState,
-    observations: Float[Array, "updates members batch obs"],
+    observations: Sight,
     actions: Float[Array, "updates members batch act"],
     rates: Float[Array, " updates"],
     key: PRNGKeyArray,
 ) -> tuple[Weights, optax.OptState]:
     """Take one Adam step for each of `rates`, every member on its own batch."""
-    trainable, fixed = eqx.partition(weights.networks, eqx.is_inexact_array)
+    trainable, fixed = eqx.partition(weights, _learned(weights))
 
-    @eqx.filter_vmap
-    def member_loss(network: Any, observations: Array, actions: Array, key: Array) -> Array:
-        keys = jax.random.split(key, len(actions))
-        return _losses(network, objective, weights.scaling, observations, actions, keys).mean()
+    def total_loss(trainable: Weights, observations: Sight, actions: Array, key: Array) -> Array:
+        weights = eqx.combine(trainable, fixed)
+        members, batch = actions.shape[:2]
+        keys = jax.vmap(lambda key: jax.random.split(key, batch))(jax.random.split(key, members))
+        perceived = jax.vmap(jax.vmap(weights.perceive))(observations, keys)
+        scaled = jax.vmap(jax.vmap(weights.scaling.action))(actions)
+        losses = eqx.filter_vmap(_losses)(weights.networks, objective, perceived, scaled, keys)
+        return losses.mean(axis=1).sum()
 
-    def total_loss(trainable: Any, observations: Array, actions: Array, key: Array) -> Array:
-        keys = jax.random.split(key, len(actions))
-        return member_loss(eqx.combine(trainable, fixed), observations, actions, keys).sum()
-
-    def update(state: tuple[Any, Any], inputs: tuple[Array, ...]) -> tuple[tuple[Any, Any], None]:
+    def update(state: tuple[Any, Any], inputs: tuple[Any, ...]) -> tuple[tuple[Any, Any], None]:
         (trainable, optimizer), (rate, *batch) = state, inputs
         direction, optimizer = _ADAM.update(jax.grad(total_loss)(trainable, *batch), optimizer)
         return (jax.tree.map(lambda w, d: w - rate * d, trainable, direction), optimizer), None
 
     inputs = rates, observations, actions, jax.random.split(key, len(rates))
     (trainable, optimizer), _ = jax.lax.scan(update, (trainable, optimizer), inputs)
-    return Weights(eqx.combine(trainable, fixed), weights.scaling), optimizer
+    return eqx.combine(trainable, fixed), optimizer
 
 
 def measure_losses(
     objective: Objective,
     weights: Weights,
-    observations: Float[np.ndarray, "labels obs"],
+    observations: Sight,
     actions: Float[np.ndarray, "labels act"],
     seed: int,
 ) -> Float[np.ndarray, " labels"]:
@@ -79,22 +79,18 @@ def measure_losses(
 
 @eqx.filter_jit
 def _mean_losses(
-    objective: Objective, weights: Weights, observations: Array, actions: Array, noise: Array
+    objective: Objective, weights: Weights, observations: Sight, actions: Array, noise: Array
 ) -> tuple[Array]:
     keys = jax.random.wrap_key_data(noise, impl="threefry2x32")
-    rows = observations, actions, keys
-    return (across_members(_losses, weights.networks, objective, weights.scaling, *rows).mean(0),)
+    rows = jax.vmap(weights.perceive)(observations), jax.vmap(weights.scaling.action)(actions), keys
+    return (across_members(_losses, weights.networks, objective, *rows).mean(0),)
 
 
-def _losses(
-    network: Any,
-    objective: Objective,
-    scaling: Scaling,
-    observations: Float[Array, "batch obs"],
-    actions: Float[Array, "batch act"],
-    keys: PRNGKeyArray,
-) -> Float[Array, " batch"]:
-    def loss(observation: Array, action: Array, key: Array) -> Array:
-        return objective(network, scaling.observation(observation), scaling.action(action), key)
+def _losses(network: Any, objective: Objective, *rows: Array) -> Float[Array, " batch"]:
+    return jax.vmap(lambda *row: objective(network, *row))(*rows)
 
-    return jax.vmap(loss)(observations, actions, keys)
+
+def _learned(weights: Weights) -> Any:
+    """Mark the arrays that descend, which are all but the scaling's."""
+    marks = jax.tree.map(eqx.is_inexact_array, weights)
+    return eqx.tree_at(lambda marks: marks.scaling, marks, False)

@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from fleetlearn.data.steps import Mode, Steps
-from fleetlearn.learners.growing import Growing
+from fleetlearn.learners.growing import Growing, Observations
 from fleetlearn.robots.spaces import Spaces
 
 _FRESH_SHARE = 0.25
@@ -17,16 +17,12 @@ class Labels:
 
     def __init__(self, spaces: Spaces, members: int, rng: np.random.Generator) -> None:
         self._rng = rng
-        self._observations = Growing(np.float32, spaces.observation_size)
+        self.observations = Observations(spaces)
         self._actions = Growing(np.float32, spaces.action_size)
         self._bootstraps = [Growing(np.int64) for _ in range(members)]
 
     def __len__(self) -> int:
         return len(self.actions)
-
-    @property
-    def observations(self) -> Float[np.ndarray, "labels obs"]:
-        return self._observations.rows
 
     @property
     def actions(self) -> Float[np.ndarray, "labels act"]:
@@ -38,7 +34,7 @@ class Labels:
         if not human.any():
             return
         new = len(self) + np.arange(human.sum())
-        self._observations.extend(steps.observation[human])
+        self.observations.extend(steps.observation[human])
         self._actions.extend(steps.action[human])
         if len(self._bootstraps) > 1:
             repeats = self._rng.poisson(1.0, (len(new), len(self._bootstraps)))

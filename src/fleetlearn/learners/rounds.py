@@ -1,7 +1,7 @@
 """Learning in rounds: so many steps of the fleet, then so many updates on transitions."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import equinox as eqx
 import jax
@@ -22,7 +22,7 @@ from fleetlearn.learners.transitions import Transitions, Window
 from fleetlearn.policies.contract import Policy, Shape
 from fleetlearn.policies.scaling import Moments, Scaling, shape_of
 from fleetlearn.policies.version import PolicyVersion
-from fleetlearn.policies.weights import Weights, fill_arrays, name_arrays, stack_members
+from fleetlearn.policies.weights import fill_arrays, initial_encoders, name_arrays, stack_members
 from fleetlearn.progress import Progress
 from fleetlearn.robots.spaces import Spaces
 from fleetlearn.seeding import Stream, derive_rng, derive_seed
@@ -46,6 +46,9 @@ class Team(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Rounds:
     """One learner on all the data. Without demonstrations, an untrained policy drives first."""
+
+    forgets: ClassVar[bool] = False
+    """Whether a round's rows are dropped once it has been trained on."""
 
     steps: int = 256
     """Steps in a round, summed over the robots."""
@@ -89,6 +92,19 @@ class Rounds:
         return cosine(1.0, bursts * BURST) if self.anneal else np.ones(bursts * BURST, np.float32)
 
 
+@dataclass(frozen=True, kw_only=True)
+class FreshRounds(Rounds):
+    """Keeps the last round alone, so that a long run of an on-policy rule needs little memory."""
+
+    forgets: ClassVar[bool] = True
+
+    rounds: int
+    """Over this many, the policy's learning rate falls in a line to zero."""
+
+    def paces(self, edges: np.ndarray) -> Float[np.ndarray, " updates"]:
+        return super().paces(edges) * max(1 - (len(edges) - 2) / self.rounds, 0.0)
+
+
 class _Standing(NamedTuple):
     team: Team
     moments: Moments
@@ -103,11 +119,14 @@ class RoundLearner:
         self._schedule, self._policy, self._rule = schedule, policy, rule
         self._spaces, self._seed = spaces, seed
         self._data, self._edges = Transitions(spaces), np.zeros(1, np.int64)
+        self._forgotten = 0  # The edges count these rows too, as a resumed run has them again.
         # All start alike, or Hedge would punish an unlucky start for the rest of the run.
         key = jax.random.key(derive_seed(seed, Stream.WEIGHTS))
         state = first_state(policy, rule, shape_of(spaces), key)
+        if encoders := initial_encoders(spaces, derive_seed(seed, Stream.WEIGHTS)):
+            state = state._replace(encoders=Trainee.of(encoders))
         team = Team([state] * size, np.full(size, -np.log(size)), np.array(0))
-        moments = Moments.empty(spaces.observation_size)
+        moments = Moments.empty(spaces.vector_size)
         self._standing = _Standing(team, moments, np.array(-1), np.array(0))
         self.current: PolicyVersion | None = None
 
@@ -118,21 +137,25 @@ class RoundLearner:
         learned = self._edges[-1]
         length = max(self._schedule.steps, self._schedule.growth * learned)
         # A last round of a few steps would be mostly noise.
-        enough = len(self._data) - learned >= (length / 4 if last else length)
+        enough = self._forgotten + len(self._data) - learned >= (length / 4 if last else length)
         return self.current is None or bool(enough)
 
     def train(self, tick: int, progress: Progress) -> Round:
         team, moments, version, _ = self._standing
-        notes: dict[str, Any] = {"steps": len(self._data)}
+        total = self._forgotten + len(self._data)
+        notes: dict[str, Any] = {"steps": total}
         if len(self._data):
-            moments = moments.including(self._data.observations[self._edges[-1] :])
-            self._edges = np.append(self._edges, len(self._data))
+            self._edges = np.append(self._edges, total)
+            edges = self._edges - self._forgotten
+            moments = moments.including(self._data.observations.numbers[edges[-2] :])
             scalings = (
                 Scaling.standardising(self._spaces, m) for m in (moments, self._standing.moments)
             )
             trainer = Trainer(self._rule, self._data, *scalings)
             rng = derive_rng(self._seed, Stream.TRAINING, tick)
-            team = self._schedule.improve(team, trainer, self._edges, rng)
+            team = self._schedule.improve(team, trainer, edges, rng)
+            if self._schedule.forgets:
+                self._data, self._forgotten = Transitions(self._spaces), total
             if self._has_diverged(team, trainer, rng):
                 if self.current is None:
                     raise FleetlearnError("The first training diverged. Lower the learning rate.")
@@ -152,7 +175,7 @@ class RoundLearner:
         """Adam mostly blows up to finite weights, which a loss on labels shows if there is one."""
         if not all(np.isfinite(array).all() for array in name_arrays(team).values()):
             return True
-        rule, window = self._rule, Window(self._data, 0, 0, self._edges[-1:])
+        rule, window = self._rule, Window(trainer.data, 0, 0, np.array([len(trainer.data)]))
         if not isinstance(rule, Imitation) or (picks := window.mixed(1, 256, rng)) is None:
             return False
         before, after = (
@@ -181,7 +204,7 @@ class RoundLearner:
 
     def _version(self, policy: Policy, state: State) -> PolicyVersion:
         _, moments, number, tick = self._standing
-        weights = Weights(state.actor.networks, Scaling.standardising(self._spaces, moments))
+        weights = state.weights(Scaling.standardising(self._spaces, moments))
         return PolicyVersion(policy=policy, weights=weights, number=int(number), tick=int(tick))
 
 

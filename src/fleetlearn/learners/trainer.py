@@ -14,6 +14,7 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 from fleetlearn.learners.rules.rule import Rule, State, Turn
 from fleetlearn.learners.transitions import Batch, Picks, Transitions, Window
 from fleetlearn.policies.scaling import Scaling
+from fleetlearn.policies.weights import Weights
 
 BURST = 8
 """Updates in one compiled call. Every run of updates is rounded up to a multiple."""
@@ -74,9 +75,8 @@ def _burst(
 
     def update(arrays: State, inputs: tuple[Batch, PRNGKeyArray, Array]) -> tuple[State, None]:
         batch, key, pace = inputs
-        turn = Turn(key, pace, perturbation)
-        updated = rule.update(eqx.combine(arrays, rest), _scaled(batch, scaling), turn)
-        return eqx.filter(updated, eqx.is_array), None
+        state, turn = eqx.combine(arrays, rest), Turn(key, pace, perturbation)
+        return eqx.filter(_update(rule, state, scaling, batch, turn), eqx.is_array), None
 
     keys = jax.random.split(
         jax.random.wrap_key_data(jnp.asarray(seed), impl="threefry2x32"), len(paces)
@@ -84,13 +84,29 @@ def _burst(
     return eqx.combine(jax.lax.scan(update, arrays, (batches, keys, paces))[0], rest)
 
 
+def _update(rule: Rule, state: State, scaling: Scaling, raw: Batch, turn: Turn) -> State:
+    batch = _scaled(raw, state.weights(scaling))
+    if state.encoders is None:
+        return rule.update(state, batch, turn)
+
+    def loss(encoders: Any) -> tuple[Array, Batch]:
+        keys = jax.random.split(turn.key, len(raw.action))
+        seen = jax.vmap(Weights(None, scaling, encoders).perceive)(raw.observation, keys)
+        augmented = batch._replace(observation=seen)
+        return rule.encoder_loss(state, augmented, turn.key), augmented
+
+    gradient, augmented = eqx.filter_grad(loss, has_aux=True)(state.encoders.networks)
+    encoders = state.encoders.step(gradient, turn.pace * rule.learning_rate)
+    return rule.update(state, augmented, turn)._replace(encoders=encoders)
+
+
 @eqx.filter_jit
 def _apply(function: Callable[..., Any], state: State, scaling: Scaling, batch: Batch) -> Any:
-    return function(state, _scaled(batch, scaling))
+    return function(state, _scaled(batch, state.weights(scaling)))
 
 
-def _scaled(batch: Batch, scaling: Scaling) -> Batch:
-    observation, action = jax.vmap(scaling.observation), jax.vmap(scaling.action)
+def _scaled(batch: Batch, weights: Weights) -> Batch:
+    observation, action = jax.vmap(weights.perceive), jax.vmap(weights.scaling.action)
     return batch._replace(
         observation=observation(batch.observation),
         next_observation=observation(batch.next_observation),

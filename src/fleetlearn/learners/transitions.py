@@ -4,15 +4,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Int
 
 from fleetlearn.data.steps import NOBODY, Ending, Mode, Steps
-from fleetlearn.learners.growing import Growing
+from fleetlearn.learners.growing import Growing, Observations
 from fleetlearn.robots.spaces import Spaces
 
 UNLINKED = -1
 _FLAGS = "terminal", "human", "takeover"
+_MAX_WAITING = 2**20
+"""Observed numbers that may arrive before they are linked, which is quicker for many at once."""
 
 Picks = Int[np.ndarray, "*rows"]
 
@@ -40,8 +43,8 @@ class Transitions:
 
     def __init__(self, spaces: Spaces) -> None:
         act = (spaces.action_size,)
-        self._observations = Growing(np.float32, spaces.observation_size)
-        self._finals = Growing(np.float32, spaces.observation_size)
+        self._observations = Observations(spaces)
+        self._finals = Observations(spaces)
         self._columns = Growing(
             np.dtype(
                 [("action", "f4", act), ("proposed", "f4", act), ("reward", "f4")]
@@ -59,7 +62,7 @@ class Transitions:
     def add(self, steps: Steps) -> None:
         self._arrived.append(steps)
         self._count += int(steps.moved.sum())
-        if self._count > len(self._columns.rows) + 4096:
+        if (self._count - len(self._columns.rows)) * steps.observation.shape[1] > _MAX_WAITING:
             self._absorb()
 
     @property
@@ -68,15 +71,17 @@ class Transitions:
         return self._columns.rows
 
     @property
-    def observations(self) -> Float[np.ndarray, "rows obs"]:
+    def observations(self) -> Observations:
         self._absorb()
-        return self._observations.rows
+        return self._observations
 
     def gather(self, picks: Picks) -> Batch:
         rows = self.columns[picks]
         next_observation = self.observations[rows["next"]]
         ended = rows["final"] != UNLINKED
-        next_observation[ended] = self._finals.rows[rows["final"][ended]]
+        finals = self._finals[rows["final"][ended]]
+        for part, final in zip(*map(jax.tree.leaves, (next_observation, finals)), strict=True):
+            part[ended] = final
         return Batch(
             observation=self.observations[picks],
             next_observation=next_observation,
@@ -96,7 +101,7 @@ class Transitions:
         new["proposed"] = np.where(unproposed, steps.action, steps.proposed_action)
         new["terminal"] = ended & (steps.ending != Ending.TRUNCATED)
         new["human"], new["watched"] = steps.mode == Mode.HUMAN, steps.watcher != NOBODY
-        new["final"] = np.where(ended, len(self._finals.rows) + ended.cumsum() - 1, UNLINKED)
+        new["final"] = np.where(ended, len(self._finals) + ended.cumsum() - 1, UNLINKED)
         new["previous"], new["next"] = previous, UNLINKED
         self._columns.extend(new)
         was_human = (earlier != UNLINKED) & self._columns.rows["human"][earlier]

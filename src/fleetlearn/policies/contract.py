@@ -7,7 +7,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 
 class Shape(NamedTuple):
-    """Observations are standardised. Actions lie in [-1, 1]."""
+    """Observations are standardised, and pictures encoded. Actions lie in [-1, 1]."""
 
     observation: int
     action: int

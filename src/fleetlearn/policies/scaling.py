@@ -8,7 +8,9 @@ import numpy as np
 from gymnasium.spaces import flatdim
 from jaxtyping import Array, Float
 
+from fleetlearn.data.frames import ImageShape
 from fleetlearn.policies.contract import Shape
+from fleetlearn.policies.vision import FEATURES
 from fleetlearn.robots.spaces import Spaces
 
 _LINEAR_RANGE = 3.0
@@ -20,7 +22,7 @@ _DRIFT = 2.0
 
 
 class Moments(NamedTuple):
-    """The mean and variance of all observations so far."""
+    """The mean and variance of all observations so far, but for their pictures."""
 
     rows: Float[np.ndarray, ""]
     mean: Float[np.ndarray, " obs"]
@@ -44,6 +46,7 @@ class Moments(NamedTuple):
 
 class Scaling(eqx.Module):
     choices: int | None = eqx.field(static=True)
+    cameras: tuple[ImageShape, ...] = eqx.field(static=True)
     observation_mean: Float[Array, " obs"]
     observation_scale: Float[Array, " obs"]
     action_centre: Float[Array, " act"]
@@ -79,11 +82,11 @@ class Scaling(eqx.Module):
         centre = np.where(narrow, (least + most) / 2, (low + high) / 2)
         half_range = np.where(narrow, used, np.where(high > low, (high - low) / 2, 1.0))
         arrays = (mean, scale, centre, half_range, low, high)
-        return cls(spaces.choices, *(jnp.asarray(array, jnp.float32) for array in arrays))
+        return cls(spaces.choices, spaces.cameras, *(jnp.asarray(a, jnp.float32) for a in arrays))
 
     @classmethod
     def neutral(cls, spaces: Spaces) -> Self:
-        return cls.standardising(spaces, Moments.empty(spaces.observation_size))
+        return cls.standardising(spaces, Moments.empty(spaces.vector_size))
 
     def outgrown_by(self, newer: Self) -> bool:
         """Whether the labels that `newer` was fitted to no longer suit this scaling."""
@@ -117,4 +120,5 @@ class Scaling(eqx.Module):
 
 
 def shape_of(spaces: Spaces) -> Shape:
-    return Shape(spaces.observation_size, flatdim(spaces.action), spaces.choices is not None)
+    perceived = spaces.vector_size + FEATURES * len(spaces.cameras)
+    return Shape(perceived, flatdim(spaces.action), spaces.choices is not None)

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from fleetlearn.data.files import pack_arrays, read_arrays, reading, write_atomically
 from fleetlearn.policies.batching import map_rows
 from fleetlearn.policies.contract import Memory, Policy
+from fleetlearn.policies.vision import Sight
 from fleetlearn.policies.weights import Weights, fill_arrays, initial_weights, name_arrays
 from fleetlearn.robots.spaces import Spaces
 
@@ -34,7 +35,7 @@ class PolicyVersion:
 
     def decide(
         self,
-        observations: Float[np.ndarray, "robots obs"],
+        observations: Float[np.ndarray, "robots obs"] | Sight,
         previous_actions: Float[np.ndarray, "robots act"],
         noise: UInt32[np.ndarray, "robots 2"],
         *,
@@ -42,7 +43,9 @@ class PolicyVersion:
     ) -> tuple[Float[np.ndarray, "robots act"], Float[np.ndarray, " robots"]]:
         """Return actions and uncertainties. A previous action of NaN starts an episode."""
         compiled = self._full_decision if with_uncertainty else self._action_alone
-        actions, uncertainties = map_rows(compiled, observations, previous_actions, noise)
+        actions, uncertainties = map_rows(
+            compiled, self._see(observations), previous_actions, noise
+        )
         return actions, uncertainties
 
     def energies(
@@ -51,7 +54,9 @@ class PolicyVersion:
         """Return each member's energy at these actions, or None for a policy that has none."""
         if not hasattr(self.policy, "energies"):
             return None
-        return np.asarray(_energies(self.policy, self.weights, observation, actions))
+        return np.asarray(
+            _energies(self.policy, self.weights, self._see(observation[None]), actions)
+        )
 
     def save(self, path: Path) -> None:
         labels = {"threshold": self.threshold, "number": self.number, "tick": self.tick}
@@ -65,6 +70,9 @@ class PolicyVersion:
                 raise ValueError("a weight is not finite")
             labels = {name: arrays[name].item() for name in ("threshold", "number", "tick")}
             return cls(policy=policy, weights=fill_arrays(template, arrays), **labels)
+
+    def _see(self, given: np.ndarray | Sight) -> Sight:
+        return given if isinstance(given, Sight) else Sight.of(given, self.weights.scaling.cameras)
 
     @cached_property
     def _full_decision(self) -> Callable[..., Any]:
@@ -90,14 +98,12 @@ def noise_for(episode_seeds: ArrayLike, steps: ArrayLike) -> UInt32[np.ndarray, 
 def _compile(
     policy: Policy, structure: Any, constants: tuple[Any, ...], with_uncertainty: bool
 ) -> Callable[..., Any]:
-    def decide(arrays: list[Any], observation: Array, previous: Array, noise: Array) -> Any:
+    def decide(arrays: list[Any], sight: Sight, previous: Array, noise: Array) -> Any:
         weights = structure.unflatten(eqx.combine(arrays, list(constants)))
         scaling, has_previous = weights.scaling, ~jnp.isnan(previous[0])
         memory = Memory(jnp.where(has_previous, scaling.action(previous), 0.0), has_previous)
         key = jax.random.wrap_key_data(noise, impl="threefry2x32")
-        action, uncertainty = policy.decide(
-            weights.networks, scaling.observation(observation), memory, key
-        )
+        action, uncertainty = policy.decide(weights.networks, weights.perceive(sight), memory, key)
         # Left unused, the uncertainty is compiled away. One that overflowed is the highest.
         reported = jnp.nan_to_num(uncertainty, nan=jnp.inf) if with_uncertainty else jnp.nan
         return scaling.flat_action(action), reported
@@ -106,6 +112,6 @@ def _compile(
 
 
 @eqx.filter_jit
-def _energies(policy: Any, weights: Weights, observation: Any, actions: Any) -> Array:
+def _energies(policy: Any, weights: Weights, sight: Sight, actions: Any) -> Array:
     scaled = jax.vmap(weights.scaling.action)(actions)
-    return policy.energies(weights.networks, weights.scaling.observation(observation), scaled)
+    return policy.energies(weights.networks, jax.vmap(weights.perceive)(sight)[0], scaled)

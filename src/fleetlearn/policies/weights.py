@@ -6,11 +6,12 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from fleetlearn.data.files import Arrays
 from fleetlearn.policies.contract import Policy, Shape
 from fleetlearn.policies.scaling import Scaling, shape_of
+from fleetlearn.policies.vision import Encoder, Sight
 from fleetlearn.robots.spaces import Spaces
 
 Tree = TypeVar("Tree")
@@ -20,11 +21,25 @@ class Weights(eqx.Module):
     networks: Any
     """The members, stacked along a leading axis of each array."""
     scaling: Scaling
+    encoders: tuple[Encoder, ...] = ()
+    """One for each camera, which the members share."""
+
+    def perceive(self, sight: Sight, key: PRNGKeyArray | None = None) -> Float[Array, " obs"]:
+        """Return what the networks take for one observation. A key augments its pictures."""
+        features = [see(image, key) for see, image in zip(self.encoders, sight.images, strict=True)]
+        return jnp.concatenate([self.scaling.observation(sight.numbers), *features])
 
 
 def initial_weights(policy: Policy, spaces: Spaces, seed: int) -> Weights:
     networks = stack_members(policy, shape_of(spaces), jax.random.key(seed))
-    return Weights(networks, Scaling.neutral(spaces))
+    return Weights(networks, Scaling.neutral(spaces), initial_encoders(spaces, seed))
+
+
+def initial_encoders(spaces: Spaces, seed: int) -> tuple[Encoder, ...]:
+    return tuple(
+        Encoder(channels, key=jax.random.fold_in(jax.random.key(seed), camera + 1))
+        for camera, (*_, channels) in enumerate(spaces.cameras)
+    )
 
 
 @eqx.filter_jit

@@ -1,6 +1,6 @@
 """Gymnasium's spaces as the flat float32 vectors that the log and the policies hold."""
 
-from collections.abc import Mapping
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -9,9 +9,13 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, Space, flatdim
 from jaxtyping import Float
 
+from fleetlearn.data.frames import ImageShape
 from fleetlearn.errors import FleetlearnError
+from fleetlearn.robots.entries import Entry, as_numbers, entries_of
+from fleetlearn.robots.images import image_shape
 
 MAX_OBSERVATION_SIZE = 65_536
+MAX_IMAGE_SIZE = 2**24
 MAX_ACTION_SIZE = 1_024
 
 
@@ -19,37 +23,52 @@ MAX_ACTION_SIZE = 1_024
 class Spaces:
     """A flat observation joins a Dict's entries in order, with Discrete ones one-hot.
 
+    Pictures come last, as whole numbers from 0 to 255.
     A flat action is a Box's numbers, or a Discrete action's one value.
     """
 
     observation: Space
     action: Space
     emphasis: Any = field(default=1.0, compare=False)
-    """A factor on each flat observation once it is standardised, or one for all."""
+    """A factor on each entry but the pixels, once it is standardised, or one for all."""
 
     def __post_init__(self) -> None:
         _check_observation_space(self.observation)
         _check_action_space(self.action)
-        for kind, size, limit in (
-            ("observation", self.observation_size, MAX_OBSERVATION_SIZE),
-            ("action", flatdim(self.action), MAX_ACTION_SIZE),
+        for kind, size, least, most in (
+            ("observation space", self.vector_size, int(not self.cameras), MAX_OBSERVATION_SIZE),
+            ("set of pictures", self.observation_size - self.vector_size, 0, MAX_IMAGE_SIZE),
+            ("action space", flatdim(self.action), 1, MAX_ACTION_SIZE),
         ):
-            if not 0 < size <= limit:
+            if not least <= size <= most:
                 raise FleetlearnError(
-                    f"The {kind} space holds {size:,} numbers, and fleetlearn takes 1 to "
-                    f"{limit:,}. Change it with a Gymnasium wrapper."
+                    f"The {kind} holds {size:,} numbers, and fleetlearn takes {least} to "
+                    f"{most:,}. Change it with a Gymnasium wrapper."
                 )
         factors = np.asarray(self.emphasis)
-        fits = factors.dtype.kind in "iuf" and factors.shape in ((), (self.observation_size,))
+        fits = factors.dtype.kind in "iuf" and factors.shape in ((), (self.vector_size,))
         if not (fits and (np.isfinite(factors) & (factors > 0)).all()):
             raise FleetlearnError(
-                f"The observation_emphasis must be {self.observation_size} numbers above zero, "
-                "one for each entry of the flat observation."
+                f"The observation_emphasis must be {self.vector_size} numbers above zero, "
+                "one for each entry of the flat observation that is no pixel."
             )
 
     @cached_property
     def observation_size(self) -> int:
         return flatdim(self.observation)
+
+    @property
+    def vector_size(self) -> int:
+        """How many entries of a flat observation are no pixels."""
+        return self.observation_size - sum(map(math.prod, self.cameras))
+
+    @cached_property
+    def cameras(self) -> tuple[ImageShape, ...]:
+        return tuple(entry.image for entry in self._entries if entry.image)
+
+    @cached_property
+    def _entries(self) -> list[Entry]:
+        return sorted(entries_of(self.observation), key=lambda entry: bool(entry.image))
 
     @property
     def action_size(self) -> int:
@@ -71,7 +90,8 @@ class Spaces:
         Raises:
             ValueError: with a phrase that says what is wrong with the observation.
         """
-        return _flatten(self.observation, batch, "")
+        parts = [entry.flatten(batch) for entry in self._entries]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
 
     def flatten_action(self, action: Any) -> Float[np.ndarray, " act"]:
         """Check one action and flatten it, clipping a Box action to its bounds.
@@ -80,7 +100,7 @@ class Spaces:
             ValueError: with a phrase that says what is wrong with the action.
         """
         low, high = self.action_bounds
-        value = _as_numbers(action)
+        value = as_numbers(action)
         if value.shape != self.action.shape and not value.size == len(low) == 1:
             raise ValueError(
                 f"has shape {value.shape}, but {self.action} needs {self.action.shape}"
@@ -166,43 +186,9 @@ def _same_actions(ours: Space, theirs: Space) -> bool:
 def _layout(space: Space) -> Any:
     if isinstance(space, Dict):
         return [(key, _layout(entry)) for key, entry in space.items()]
-    return (space.start, space.n, "choices") if isinstance(space, Discrete) else space.shape
-
-
-def _as_numbers(value: Any) -> np.ndarray:
-    try:
-        numbers = np.asarray(value)
-    except (ValueError, TypeError, RuntimeError) as error:
-        raise ValueError(f"is not an array of numbers of one shape ({error})") from error
-    if numbers.dtype.kind not in "biuf":
-        raise ValueError(f"is not made of numbers: {value!r:.80}")
-    with np.errstate(over="ignore"):
-        return numbers.astype(np.float32)
-
-
-def _flatten(space: Any, batch: Any, entry: str) -> np.ndarray:
-    if isinstance(space, Dict):
-        parts = [_flatten(space[key], _pick(batch, key), f"{entry}[{key!r}]") for key in space]
-        return np.concatenate(parts, axis=1)
-    place = f" in its entry {entry}" if entry else ""
-    values = _as_numbers(batch)
-    if values.ndim == 0 or values.shape[1:] != space.shape:
-        raise ValueError(f"has shape {values.shape[1:]}{place}, but {space} needs {space.shape}")
-    if not np.isfinite(values).all():
-        raise ValueError(f"is not finite{place}: it holds {values[~np.isfinite(values)][0]}")
-    if isinstance(space, Box):
-        return values.reshape(len(values), space.low.size)
-    one_hot = values[:, None] == space.start + np.arange(space.n)
-    if not one_hot.any(axis=1).all():
-        raise ValueError(f"is {values[~one_hot.any(axis=1)][0]:g}{place}, which is not in {space}")
-    return one_hot.astype(np.float32)
-
-
-def _pick(batch: Any, key: str) -> Any:
-    try:
-        return batch[key] if isinstance(batch, Mapping) else [item[key] for item in batch]
-    except (KeyError, IndexError, TypeError) as error:
-        raise ValueError(f"is not a dict with the entry {key!r}") from error
+    if isinstance(space, Discrete):
+        return space.start, space.n, "choices"
+    return space.shape, image_shape(space)
 
 
 def _to_json(space: Any) -> dict[str, Any]:

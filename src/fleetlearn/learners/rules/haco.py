@@ -1,6 +1,7 @@
 """HACO (Li et al., 2022): soft actor-critic without reward, which also shuns takeovers."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -66,24 +67,8 @@ class Haco(Rule):
 
     def update(self, state: State, batch: Batch, turn: Turn) -> State:
         critics, targets, log_temperature = state.critics
-        here, there, temperature = batch.observation, batch.next_observation, log_temperature[0]
-        temperature, (next_key, key) = jnp.exp(temperature), jax.random.split(turn.key)
-
-        next_action, log_density = _sample(state.actor.networks, there, next_key)
-        next_value, next_cost = (both(pair, there, next_action).min(axis=0) for pair in targets)
-        going_on = self.discount * ~batch.terminal
-        value_goal = going_on * (next_value - temperature * log_density)
-        cost = optax.cosine_distance(batch.action, batch.proposed, epsilon=1e-6)
-        cost_goal = batch.takeover * cost + going_on * next_cost
-
-        def critic_loss(networks: tuple[Twins, Twins]) -> Array:
-            actions = jnp.stack([batch.action, batch.proposed])
-            taken, overruled = both(networks[0], here, actions).swapaxes(0, 1)
-            errors = jnp.stack(
-                [taken - value_goal, both(networks[1], here, batch.proposed) - cost_goal]
-            )
-            preferred = self.preference * batch.human * (taken - overruled)
-            return jnp.mean(jnp.square(errors).sum(axis=0) / 2 - preferred)
+        here, temperature = batch.observation, jnp.exp(log_temperature.networks)
+        next_key, key = jax.random.split(turn.key)
 
         def actor_loss(networks: Any) -> tuple[Array, Array]:
             action, log_density = _sample(networks, here, key)
@@ -91,13 +76,38 @@ class Haco(Rule):
             return jnp.mean(temperature * log_density - value + cost), -log_density.mean()
 
         gradient, entropy = eqx.filter_grad(actor_loss, has_aux=True)(state.actor.networks)
-        critics = critics.minimise(critic_loss, self.learning_rate)
+        critics = critics.minimise(
+            partial(self._critic_loss, state, batch, next_key), self.learning_rate
+        )
         # The temperature steers the entropy towards −1 for each dimension of the action.
         log_temperature = log_temperature.step(entropy + batch.action.shape[1], self.learning_rate)
         return State(
             state.actor.step(gradient, turn.pace * self.learning_rate),
             Critics(critics, follow(targets, critics.networks, self.target_rate), log_temperature),
         )
+
+    def encoder_loss(self, state: State, batch: Batch, key: PRNGKeyArray) -> Float[Array, ""]:
+        return self._critic_loss(state, batch, key, state.critics.values_and_costs.networks)
+
+    def _critic_loss(
+        self, state: State, batch: Batch, key: PRNGKeyArray, networks: tuple[Twins, Twins]
+    ) -> Float[Array, ""]:
+        _, targets, log_temperature = state.critics
+        here, there = batch.observation, batch.next_observation
+        next_action, log_density = _sample(state.actor.networks, there, key)
+        next_value, next_cost = (both(pair, there, next_action).min(axis=0) for pair in targets)
+        going_on = self.discount * ~batch.terminal
+        value_goal = going_on * (next_value - jnp.exp(log_temperature.networks) * log_density)
+        cost = optax.cosine_distance(batch.action, batch.proposed, epsilon=1e-6)
+        cost_goal = batch.takeover * cost + going_on * next_cost
+
+        actions = jnp.stack([batch.action, batch.proposed])
+        taken, overruled = both(networks[0], here, actions).swapaxes(0, 1)
+        errors = jnp.stack(
+            [taken - value_goal, both(networks[1], here, batch.proposed) - cost_goal]
+        )
+        preferred = self.preference * batch.human * (taken - overruled)
+        return jnp.mean(jnp.square(errors).sum(axis=0) / 2 - preferred)
 
 
 def _sample(

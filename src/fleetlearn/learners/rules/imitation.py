@@ -44,6 +44,10 @@ class Imitation(Rule):
     def update(self, state: State, batch: Batch, turn: Turn) -> State:
         return State(self._clone(state.actor, batch, self.weigh(state, batch), turn))
 
+    def encoder_loss(self, state: State, batch: Batch, key: PRNGKeyArray) -> Float[Array, ""]:
+        weights = jax.lax.stop_gradient(self.weigh(state, batch))
+        return jnp.mean(weights * self._losses(state.actor.networks, batch, key))
+
     def weigh(self, state: State, batch: Batch) -> Float[Array, " rows"]:
         return jnp.ones(len(batch.action))
 

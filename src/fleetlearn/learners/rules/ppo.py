@@ -62,23 +62,25 @@ class PPO(Rule):
         return Draw(rows[order], tuple(column[order] for column in extras))
 
     def update(self, state: State, batch: Batch, turn: Turn) -> State:
-        advantages, returns, old_log_densities = batch.extras
-        advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-
-        def loss(networks: tuple[Any, Critic]) -> Array:
-            ratio = jnp.exp(_log_densities(networks[0], batch) - old_log_densities)
-            clipped = jnp.clip(ratio, 1 - self.clip, 1 + self.clip)
-            gain = jnp.minimum(ratio * advantages, clipped * advantages)
-            error = networks[1](batch.observation) - returns
-            return jnp.mean(self.value_weight * jnp.square(error) - gain)
-
-        gradients = eqx.filter_grad(loss)((state.actor.networks, state.critics.networks))
+        gradients = eqx.filter_grad(self._loss)(_networks(state), batch)
         limit = optax.clip_by_global_norm(self.max_gradient_norm)
         for_actor, for_critic = limit.update(gradients, optax.EmptyState())[0]
         return State(
             state.actor.step(for_actor, turn.pace * self.learning_rate, epsilon=1e-5),
             state.critics.step(for_critic, self.learning_rate, epsilon=1e-5),
         )
+
+    def encoder_loss(self, state: State, batch: Batch, key: PRNGKeyArray) -> Float[Array, ""]:
+        return self._loss(_networks(state), batch)
+
+    def _loss(self, networks: tuple[Any, Critic], batch: Batch) -> Float[Array, ""]:
+        advantages, returns, old_log_densities = batch.extras
+        advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        ratio = jnp.exp(_log_densities(networks[0], batch) - old_log_densities)
+        clipped = jnp.clip(ratio, 1 - self.clip, 1 + self.clip)
+        gain = jnp.minimum(ratio * advantages, clipped * advantages)
+        error = networks[1](batch.observation) - returns
+        return jnp.mean(self.value_weight * jnp.square(error) - gain)
 
 
 def trace(
@@ -93,6 +95,10 @@ def trace(
     for error, row, next_row in zip(*columns, strict=True):
         advantages[row] = error + decay * advantages.get(next_row, 0.0)
     return np.array(list(advantages.values())[::-1], np.float32)
+
+
+def _networks(state: State) -> tuple[Any, Critic]:
+    return state.actor.networks, state.critics.networks
 
 
 def _look_back(state: State, batch: Batch) -> tuple[Array, Array, Array]:

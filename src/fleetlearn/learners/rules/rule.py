@@ -13,6 +13,8 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from fleetlearn.learners.contract import MisfitError
 from fleetlearn.learners.transitions import Batch, Picks, Window
 from fleetlearn.policies.contract import Policy, Shape
+from fleetlearn.policies.scaling import Scaling
+from fleetlearn.policies.weights import Weights
 
 
 class Trainee(NamedTuple):
@@ -39,6 +41,11 @@ class State(NamedTuple):
     actor: Trainee
     """The policy's networks, with their leading member axis."""
     critics: Any = None
+    encoders: Trainee | None = None
+    """The trainer's business: a rule gets pictures as features, and need not return this."""
+
+    def weights(self, scaling: Scaling) -> Weights:
+        return Weights(self.actor.networks, scaling, self.encoders[0] if self.encoders else ())
 
 
 class Turn(NamedTuple):
@@ -66,6 +73,7 @@ class Rule(ABC):
     """Subclass it as a frozen dataclass. `start` and `update` are compiled, and `draw` is not."""
 
     needs_supervisors: ClassVar[bool] = True
+    learning_rate: float
 
     @abstractmethod
     def check(self, policy: Policy, shape: Shape) -> None:
@@ -87,6 +95,10 @@ class Rule(ABC):
 
     @abstractmethod
     def update(self, state: State, batch: Batch, turn: Turn) -> State: ...
+
+    @abstractmethod
+    def encoder_loss(self, state: State, batch: Batch, key: PRNGKeyArray) -> Float[Array, ""]:
+        """Return the loss whose slope in `batch.observation` trains the encoders of pictures."""
 
 
 def require_slope_in_action(shape: Shape) -> None:

@@ -69,11 +69,7 @@ class TD3(Rule):
 
     def update(self, state: State, batch: Batch, turn: Turn) -> State:
         values, targets, target_actor = state.critics
-        noise = _SMOOTHING * jax.random.normal(turn.key, batch.action.shape)
-        intended = _act(target_actor, batch.next_observation)
-        next_action = jnp.clip(intended + jnp.clip(noise, -_MAX_SMOOTHING, _MAX_SMOOTHING), -1, 1)
-        future = both(targets, batch.next_observation, next_action).min(axis=0)
-        future *= self.discount * ~batch.terminal
+        future = self._future(state.critics, batch, turn.key)
         values = values.minimise(lambda q: self._critic_loss(q, batch, future), self.learning_rate)
 
         def regret(networks: Any) -> Array:
@@ -86,6 +82,17 @@ class TD3(Rule):
         due = values.adam.count % _ACTOR_INTERVAL == 0
         actor, followers = now_and_then(due, improve, (state.actor, (targets, target_actor)))
         return State(actor, Critics(values, *followers))
+
+    def encoder_loss(self, state: State, batch: Batch, key: PRNGKeyArray) -> Float[Array, ""]:
+        future = self._future(state.critics, batch, key)
+        return self._critic_loss(state.critics.values.networks, batch, future)
+
+    def _future(self, critics: Critics, batch: Batch, key: PRNGKeyArray) -> Float[Array, " rows"]:
+        noise = _SMOOTHING * jax.random.normal(key, batch.action.shape)
+        intended = _act(critics.target_actor, batch.next_observation)
+        next_action = jnp.clip(intended + jnp.clip(noise, -_MAX_SMOOTHING, _MAX_SMOOTHING), -1, 1)
+        future = both(critics.targets, batch.next_observation, next_action).min(axis=0)
+        return future * (self.discount * ~batch.terminal)
 
     def _critic_loss(self, critics: Twins, batch: Batch, future: Float[Array, " rows"]) -> Array:
         error = both(critics, batch.observation, batch.action) - batch.reward - future

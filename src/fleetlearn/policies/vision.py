@@ -1,0 +1,99 @@
+"""The encoder that turns a camera's picture into a few numbers, for every kind of policy."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray, UInt8
+
+from fleetlearn.data.frames import ImageShape, split_images
+
+_LONGEST_SIDE = 96
+_PATCH = 4
+_WIDTH = 16
+_KEYPOINTS = 16
+FEATURES = 2 * _KEYPOINTS
+
+_MAX_SHIFT = 2
+_MAX_TINT = 0.15
+
+
+class Sight(NamedTuple):
+    """Observations as a learner stores them and a compiled call takes them."""
+
+    numbers: Any
+    images: tuple[Any, ...] = ()
+    """Bytes, for each camera."""
+
+    @classmethod
+    def of(cls, flat: Float[np.ndarray, "rows obs"], cameras: Sequence[ImageShape]) -> Self:
+        if not cameras:
+            return cls(flat)
+        numbers, images = split_images(flat, cameras)
+        return cls(numbers, tuple(map(_shrink, images)))
+
+
+class Encoder(eqx.Module):
+    """Two convolutions, then where each of 16 maps peaks (Levine et al., 2016)."""
+
+    patches: Float[Array, "patch width"]
+    neighbours: Float[Array, "3 3 width width"]
+    biases: Float[Array, "2 width"]
+    maps: Float[Array, "width keypoints"]
+
+    def __init__(self, channels: int, *, key: PRNGKeyArray) -> None:
+        keys, draw = jax.random.split(key, 3), jax.nn.initializers.lecun_uniform()
+        self.patches = draw(keys[0], (_PATCH**2 * channels, _WIDTH))
+        self.neighbours = draw(keys[1], (3, 3, _WIDTH, _WIDTH))
+        self.biases = jnp.zeros((2, _WIDTH))
+        self.maps = draw(keys[2], (_WIDTH, _KEYPOINTS))
+
+    def __call__(
+        self, image: UInt8[Array, "h w c"], key: PRNGKeyArray | None = None
+    ) -> Float[Array, " features"]:
+        """With a key, the picture is first augmented."""
+        rows, columns = (side // _PATCH for side in image.shape[:2])
+        light = image / 255 if key is None else _augment(image, key)
+        # Patches do not overlap, so a matrix product does, and is three times as fast.
+        tiles = light.reshape(rows, _PATCH, columns, -1).swapaxes(1, 2).reshape(rows * columns, -1)
+        sums = tiles @ self.patches
+        local = jax.nn.relu(2 * (sums - sums.mean(axis=0)) + self.biases[0])
+        around = jax.lax.conv_general_dilated(
+            local.reshape(1, rows, columns, -1),
+            self.neighbours,
+            window_strides=(1, 1),
+            padding="SAME",
+            dimension_numbers=("NHWC", "HWIO", "NHWC"),
+        )
+        wider = local + jax.nn.relu(around.reshape(local.shape) + self.biases[1])
+        attention = jax.nn.softmax(2 * wider @ self.maps, axis=0)
+        places = np.mgrid[-2 : 2 : rows * 1j, -2 : 2 : columns * 1j].reshape(2, -1)
+        return (places @ attention).ravel()
+
+
+def _augment(image: UInt8[Array, "h w c"], key: PRNGKeyArray) -> Float[Array, "h wc"]:
+    """Shift and tint it a little. No flip or turn is safe, since they change the right action."""
+    (height, width, channels), (shift_key, tint_key) = image.shape, jax.random.split(key)
+    down, right = jax.random.randint(shift_key, (2,), 0, 2 * _MAX_SHIFT + 1)
+    padded = jnp.pad(image, ((_MAX_SHIFT,) * 2, (_MAX_SHIFT,) * 2, (0, 0)), mode="edge")
+    # A CPU vectorises the last axis, and a few channels would make a short one.
+    lines = padded.reshape(len(padded), -1)
+    shifted = jax.lax.dynamic_slice(lines, (down, right * channels), (height, width * channels))
+    tint = jax.random.uniform(tint_key, (channels,), minval=-_MAX_TINT, maxval=_MAX_TINT)
+    return shifted * jnp.tile((1 + tint) / 255, width)
+
+
+def _shrink(images: Float[np.ndarray, "rows h w c"]) -> UInt8[np.ndarray, "rows y x c"]:
+    """Average neighbouring pixels, until each side is short and a whole number of patches."""
+    for axis in (1, 2):
+        side = images.shape[axis]
+        if side > _LONGEST_SIDE or side % _PATCH:
+            edges = np.linspace(0, side, min(side // _PATCH * _PATCH, _LONGEST_SIDE) + 1).astype(
+                int
+            )
+            lengths = np.diff(edges).astype(np.float32).reshape(-1, *[1] * (3 - axis))
+            images = np.add.reduceat(images, edges[:-1], axis) / lengths
+    return images.round().astype(np.uint8)
