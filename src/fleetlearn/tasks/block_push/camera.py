@@ -1,0 +1,55 @@
+"""The overhead picture, drawn without OpenGL."""
+
+import cmath
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Complex, Float, UInt8
+
+from fleetlearn.tasks.block_push.contact import SIDE, Cube
+
+OBSTACLE_SIDE = 3 * SIDE
+GOAL_RADIUS = 0.12
+
+_FIELD_OF_VIEW = 1.08
+"""The workspace runs from −1 to 1."""
+_FLOOR, _TABLE, _OBSTACLE = (60, 60, 65), (215, 205, 185), (120, 85, 60)
+_GOAL, _CUBE = (90, 190, 110), (40, 80, 210)
+
+
+class Camera(NamedTuple):
+    offset: complex
+    twist: complex
+    """Its angle turns the picture, and its length zooms out."""
+    light: Float[np.ndarray, " 3"]
+    shading: complex
+
+    @classmethod
+    def jostled(cls, rng: np.random.Generator) -> Self:
+        return cls(
+            offset=complex(*rng.uniform(-0.03, 0.03, 2)),
+            twist=cmath.rect(rng.uniform(0.98, 1.02), rng.uniform(-0.035, 0.035)),
+            light=rng.uniform(0.8, 1.05) * rng.uniform(0.96, 1.04, 3),
+            shading=complex(*rng.uniform(-0.06, 0.06, 2)),
+        )
+
+    def shoot(self, cube: Cube, goal: complex, size: int) -> UInt8[np.ndarray, "size size 3"]:
+        pixel = 2 * _FIELD_OF_VIEW / size
+        axis = (np.arange(size, dtype=np.float32) + 0.5) * pixel - _FIELD_OF_VIEW
+        points = (axis - 1j * axis[:, None]) * self.twist + self.offset
+        layers = (
+            (_TABLE, _from_square(points, 2.0)),
+            (_OBSTACLE, _from_square(points, OBSTACLE_SIDE)),
+            (_GOAL, abs(points - goal) - GOAL_RADIUS),
+            (_CUBE, _from_square((points - cube.centre) * cmath.rect(1, -cube.angle), SIDE)),
+        )
+        picture = np.float32(_FLOOR)[:, None, None]
+        for colour, distance in layers:
+            cover = np.clip(0.5 - distance / pixel, 0, 1)
+            picture = picture + cover * (np.float32(colour)[:, None, None] - picture)
+        picture *= self.light[:, None, None] * (1 + (points * self.shading).real)
+        return np.moveaxis(picture.clip(0, 255).round(), 0, -1).astype(np.uint8, order="C")
+
+
+def _from_square(points: Complex[np.ndarray, "h w"], side: float) -> Float[np.ndarray, "h w"]:
+    return np.maximum(abs(points.real), abs(points.imag)) - side / 2
