@@ -2,11 +2,13 @@ import json
 from dataclasses import replace
 
 import pytest
+import tiny_runs
 
 import fleetlearn as fl
 from fleetlearn.bench import results, speed, suites
 from fleetlearn.bench.cases import Dice, Learning, Yardstick
 from fleetlearn.cli.main import main
+from fleetlearn.fleet.gates import AtRandom
 from fleetlearn.learners.aggregate import Aggregate
 from fleetlearn.methods import BC
 
@@ -64,12 +66,37 @@ def test_speed_divides_the_time_of_the_baseline_by_ours(tmp_path, monkeypatch):
     monkeypatch.setattr(speed, "_LEAST_SECONDS", 0.0)
     (script := tmp_path / "baseline.py").write_text("print('{\"seconds\": 2.0}')")
 
+    monkeypatch.setattr(speed, "run", lambda **_: None)
+
     records = fl.benchmark(
         "speed", out=tmp_path / "b", methods=["iifl"], baseline=script, quiet=True
     )
 
-    assert [record["task"] for record in records] == ["decide", "update"]
-    assert [r["speedup"] * r["milliseconds"] for r in records] == pytest.approx([2000, 2000])
+    theirs = {r["task"]: r["speedup"] * r["milliseconds"] for r in records}
+    assert theirs == pytest.approx({"decide": 2000, "update": 2000, "ant": 35_000 * 2000})
+
+
+def test_random_allocation_gets_the_effort_of_its_model_which_runs_once(tmp_path, monkeypatch):
+    model = tiny_runs.IIFL
+    matched = replace(model, name="iifl-random", gate=AtRandom(), effort_of=model)
+    options = {key: value for key, value in tiny_runs.MAZE.items() if key != "task"}
+    cases = [Learning("maze", method, options) for method in (matched, model)]
+    monkeypatch.setitem(suites.SUITES, "fleet", replace(suites.FLEET, cases=cases))
+    monkeypatch.setattr("fleetlearn.experiment.run.write_report", lambda *_, **__: None)
+
+    records = fl.benchmark("fleet", out=tmp_path, seeds=2, quiet=True)
+
+    assert [r["human_budget"] for r in records[::2]] == [r["human_steps"] for r in records[1::2]]
+    assert len(list(tmp_path.rglob("summary.json"))) == 4
+    assert "iifl-random in" not in (tmp_path / "maze.html").read_text()
+
+
+def test_the_fleet_suite_keeps_to_the_papers_protocol():
+    cases = {(case.task, case.name): case for case in suites.FLEET.cases}
+
+    assert len(cases) == 7 * 6 + 1
+    assert cases["ant-shifted", "ibc"].options == {"demonstrations": 10}
+    assert cases["ant", "iifl"].options == {}
 
 
 @pytest.mark.parametrize(
@@ -77,6 +104,8 @@ def test_speed_divides_the_time_of_the_baseline_by_ours(tmp_path, monkeypatch):
     [
         ("mase", {}, "Did you mean maze"),
         ("maze", {"methods": ["ifl"]}, "Did you mean iifl"),
+        ("fleet", {"tasks": ["anymall"]}, "Did you mean anymal"),
+        ("fleet", {"tasks": ["ant"], "methods": ["iifl-langevin"]}, "none of these"),
         ("maze", {"seeds": 0}, "--seeds must be"),
         ("speed", {"baseline": "absent.py"}, "The baseline failed.*absent.py"),
     ],

@@ -1,7 +1,7 @@
 """A suite and its rows: a method that learns a task, or a yardstick that needs no learning."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,12 @@ class Learning:
     @property
     def name(self) -> str:
         return self.method.name
+
+    @property
+    def effort_of(self) -> "Learning | None":
+        """The case whose human steps are this one's budget."""
+        model = None if "human_budget" in self.options else self.method.effort_of
+        return model and replace(self, method=model)
 
     def measure(self, seed: int, folder: Path, *, quiet: bool) -> Record:
         options = {"task": self.task, "method": self.method, **self.options}

@@ -5,9 +5,10 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -18,6 +19,7 @@ from fleetlearn.bench.results import Record, Results
 from fleetlearn.bench.tables import each
 from fleetlearn.data.steps import Mode, Steps
 from fleetlearn.errors import FleetlearnError
+from fleetlearn.experiment.run import run
 from fleetlearn.learners.descent import descend, start_optimizer
 from fleetlearn.learners.leaders import noise_like
 from fleetlearn.learners.rounds import first_state
@@ -28,6 +30,7 @@ from fleetlearn.methods import FAITHDAIL_PUBLISHED, IIFL, IIFL_LANGEVIN, Method
 from fleetlearn.policies.deployed import DeployedPolicy
 from fleetlearn.policies.scaling import Scaling, shape_of
 from fleetlearn.policies.version import PolicyVersion
+from fleetlearn.policies.vision import Sight
 from fleetlearn.policies.weights import initial_weights
 from fleetlearn.progress import Progress
 from fleetlearn.robots.spaces import Spaces
@@ -50,7 +53,7 @@ def _time_decision(method: Method) -> float:
 def _time_update(method: Method, burst: int) -> float:
     weights = initial_weights(method.policy, _ANT, 0)
     shape = burst, method.policy.members, _BATCH
-    batches = _uniform(*shape, _ANT.observation_size), _uniform(*shape, _ANT.action_size)
+    batches = Sight(_uniform(*shape, _ANT.observation_size)), _uniform(*shape, _ANT.action_size)
     assert callable(method.objective)
     rates = np.full(burst, 5e-4, np.float32)
     inputs: Any = start_optimizer(weights), *batches, rates, jax.random.key(0)
@@ -70,22 +73,31 @@ def _time_base_learner(method: Method) -> float:
     return _median_seconds(partial(trainer.fit, state, window, paces, rng, sigma))
 
 
-class _Workload(NamedTuple):
-    baseline: str
-    method: str
+def _time_ant_run() -> float:
+    with TemporaryDirectory() as folder:
+        start = time.perf_counter()
+        run(task="ant", method=IIFL, out=folder, quiet=True)
+        return time.perf_counter() - start
+
+
+class Workload(NamedTuple):
+    task: str
+    name: str
     time: Callable[[], float]
+    baseline: Mapping[str, int] | None = None
+    """How often the baseline does each kind of work, unless it does `task` once."""
 
 
-_WORKLOADS = [
-    _Workload("decide", IIFL.name, partial(_time_decision, IIFL)),
-    _Workload("decide", IIFL_LANGEVIN.name, partial(_time_decision, IIFL_LANGEVIN)),
-    _Workload("update", IIFL.name, partial(_time_update, IIFL, burst=20)),
-    _Workload("update", IIFL_LANGEVIN.name, partial(_time_update, IIFL_LANGEVIN, burst=1)),
-    _Workload(
+WORKLOADS = [
+    Workload("decide", IIFL.name, partial(_time_decision, IIFL)),
+    Workload("decide", IIFL_LANGEVIN.name, partial(_time_decision, IIFL_LANGEVIN)),
+    Workload("update", IIFL.name, partial(_time_update, IIFL, burst=20)),
+    Workload("update", IIFL_LANGEVIN.name, partial(_time_update, IIFL_LANGEVIN, burst=1)),
+    Workload(
         "faithdail", FAITHDAIL_PUBLISHED.name, partial(_time_base_learner, FAITHDAIL_PUBLISHED)
     ),
+    Workload("ant", IIFL.name, _time_ant_run, {"decide": 10_000, "update": 25_000}),
 ]
-METHODS = [workload.method for workload in _WORKLOADS]
 COLUMNS = {
     "Milliseconds": each("milliseconds"),
     "Baseline's milliseconds": each("baseline_milliseconds"),
@@ -94,21 +106,23 @@ COLUMNS = {
 
 
 def measure(
-    methods: Sequence[str],
+    workloads: Sequence[Workload],
     baseline: str | Path | None,
     python: str | Path | None,
     results: Results,
-    progress: Progress,
+    *,
+    quiet: bool,
 ) -> list[Record]:
     """Time everything afresh: a ratio means something only within one run on one machine."""
     time_baseline = cache(partial(_time_baseline, python or sys.executable, baseline))
     records = []
-    for workload in (workload for workload in _WORKLOADS if workload.method in methods):
-        progress.say(f"Timing {workload.baseline}, {workload.method}")
-        theirs = time_baseline(workload.baseline) if baseline else None
+    for workload in workloads:
+        Progress(quiet=quiet).say(f"Timing {workload.task}, {workload.name}")
+        counts = workload.baseline or {workload.task: 1}
+        theirs = sum(n * time_baseline(work) for work, n in counts.items()) if baseline else None
         ours = workload.time()
         records.append(
-            {"task": workload.baseline, "method": workload.method, "seed": 0}
+            {"task": workload.task, "method": workload.name, "seed": 0}
             | {"device": jax.default_backend(), "milliseconds": 1e3 * ours}
             | ({"baseline_milliseconds": 1e3 * theirs, "speedup": theirs / ours} if theirs else {})
         )

@@ -6,6 +6,7 @@ from typing import Any
 
 from fleetlearn.bench.cases import Dice, Learning, Suite, Yardstick
 from fleetlearn.bench.driving import METADRIVE
+from fleetlearn.bench.fleet import FLEET
 from fleetlearn.bench.results import Record
 from fleetlearn.bench.tables import each, mean
 from fleetlearn.learners.aggregate import Aggregate
@@ -100,4 +101,5 @@ SUITES = {
     "routes": ROUTES,
     "budget": BUDGET,
     "metadrive": METADRIVE,
+    "fleet": FLEET,
 }

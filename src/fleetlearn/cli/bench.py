@@ -11,18 +11,20 @@ import fleetlearn
 
 @dataclass(frozen=True, kw_only=True)
 class Bench:
-    """Run a suite behind the figures in the docs, and write results.json and results.md."""
+    """Run a suite behind the figures in the docs, and write results.json, a table and curves."""
 
     AFTER_INTERRUPT: ClassVar[str] = "Run the same command again to go on."
 
     suite: tyro.conf.Positional[str]
-    """maze, gymnasium, routes, budget, metadrive or speed."""
+    """maze, gymnasium, routes, budget, metadrive, fleet or speed."""
     out: Path
     """The folder to write. A suite that is there goes on where it stopped."""
     seeds: int = 3
     """Seeds for each task and method, counted from 0."""
     methods: tuple[str, ...] | None = None
     """Only these of the suite's methods."""
+    tasks: tuple[str, ...] | None = None
+    """Only these of the suite's tasks."""
     baseline: Path | None = None
     """For speed: the PyTorch baseline script to time in the same run."""
     baseline_python: Path | None = None

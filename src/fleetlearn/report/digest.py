@@ -66,7 +66,9 @@ class Digest:
     def experiment(self) -> str:
         """Is the same for runs that differ only in their seed."""
         parts = [self.config[name] for name in ("task", "method", "supervisors")]
-        return json.dumps([*parts, self.settings | {"seed": None}, self.summary is None])
+        # A budget that matches another method's effort differs from seed to seed.
+        varying = ["seed", "human_budget"] if self.config["method"].get("effort_of") else ["seed"]
+        return json.dumps([*parts, self.settings | dict.fromkeys(varying), self.summary is None])
 
     @property
     def typical_uncertainty(self) -> np.ndarray:
