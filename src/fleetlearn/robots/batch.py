@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from fleetlearn.data.steps import UNREPORTED, Ending
+from fleetlearn.robots.camera import Picture
 from fleetlearn.robots.spaces import Spaces
 
 
@@ -56,6 +57,10 @@ class Robots(Protocol):
 
     def show(self, robot: int) -> tuple[Any, Any]:
         """Return what a supervisor sees: the observation as it came, and the simulator."""
+        ...
+
+    def picture(self, robot: int) -> Picture | None:
+        """Draw the robot for a person, if that can be done here. It changes no episode."""
         ...
 
     def close(self) -> None: ...

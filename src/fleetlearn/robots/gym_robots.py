@@ -14,6 +14,7 @@ from jaxtyping import Float
 from fleetlearn.data.steps import Ending
 from fleetlearn.errors import FleetlearnError, blame, blaming
 from fleetlearn.robots.batch import Outcome
+from fleetlearn.robots.camera import Camera, Picture
 from fleetlearn.robots.spaces import Spaces
 
 MAX_EPISODE_STEPS = 10_000
@@ -47,6 +48,7 @@ class GymRobots:
         self._limit = _time_limit(first)
         self._ages = [0] * count
         self._observations: list[Any] = [None] * count
+        self._camera = Camera()
 
     def reset(self, robots: Sequence[int], seeds: Sequence[int]) -> Float[np.ndarray, "robots obs"]:
         for robot, seed in zip(robots, seeds, strict=True):
@@ -68,6 +70,10 @@ class GymRobots:
 
     def show(self, robot: int) -> tuple[Any, gym.Env]:
         return self._observations[robot], self._envs[robot]
+
+    def picture(self, robot: int) -> Picture | None:
+        started = self._observations[robot] is not None
+        return self._camera.shoot(self._envs[robot]) if started else None
 
     def close(self) -> None:
         self._closer.close()

@@ -113,6 +113,8 @@ def serve(descriptor: int, parent: int, robot: int) -> None:
 
 
 def _answer(robots: GymRobots, robot: int, method: str, argument: Any) -> bytes:
+    if method == "picture":
+        return pickle.dumps(robots.picture(0))
     try:
         result = getattr(robots, method)([0], argument)
         observation, env = robots.show(0)

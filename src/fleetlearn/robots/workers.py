@@ -12,6 +12,7 @@ from jaxtyping import Float
 from fleetlearn.data.steps import Ending
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.robots.batch import Outcome
+from fleetlearn.robots.camera import Picture
 from fleetlearn.robots.spaces import Spaces
 from fleetlearn.robots.worker_process import Reply, WorkerLostError, WorkerProcess, pack_factory
 
@@ -80,6 +81,9 @@ class WorkerRobots:
         latest = self._workers[robot].latest
         return latest.observation, latest.state
 
+    def picture(self, robot: int) -> Picture | None:
+        return self._workers[robot].picture()
+
     def close(self) -> None:
         processes = [worker.process for worker in self._workers if worker.process]
         for process in processes:
@@ -113,6 +117,7 @@ class _Worker:
         self._episode: list[_Request] = []
         self._pending: _Request | None = None
         self._losses = 0
+        self._draws = True
 
     def launch(self) -> None:
         self.process = WorkerProcess(self._robot)
@@ -152,6 +157,21 @@ class _Worker:
             self.latest = reply
         self._pending = None
         return reply
+
+    def picture(self) -> Picture | None:
+        if self._pending or not self.process or not self._draws:
+            return None
+        self._pending = ("picture", None)
+        self.process.send(self._pending)
+        try:
+            picture = self.process.receive(self._patience)
+        except WorkerLostError as loss:
+            # OpenGL can take a process down. The next step replays the episode in a new one.
+            _logger.warning("The worker of robot %d %s while it drew.", self._robot, loss)
+            self._discard()
+            picture, self._draws = None, False
+        self._pending = None
+        return picture
 
     def _obtain(self, request: _Request) -> Reply | None:
         while self._losses < 2:

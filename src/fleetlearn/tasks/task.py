@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING
 import gymnasium as gym
 
 from fleetlearn.data.steps import Steps
-from fleetlearn.policies.version import PolicyVersion
 from fleetlearn.robots.batch import Robots
+from fleetlearn.robots.controls import Controls
 from fleetlearn.robots.gym_robots import GymRobots
-from fleetlearn.robots.workers import WorkerRobots
 from fleetlearn.supervisors.supervisor import SupervisorLike
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from fleetlearn.policies.version import PolicyVersion
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +29,7 @@ class Evidence:
     """The end of the log."""
     episode_seed: Callable[[int, int], int]
     """The seed with which a robot's episode was reset, by their numbers."""
-    policies: Sequence[PolicyVersion]
+    policies: "Sequence[PolicyVersion]"
     """The first, and the last if there was another. Empty for a user's own kind of policy."""
 
 
@@ -42,8 +43,9 @@ class Task:
     """For a task that holds out some cases to try policies on."""
     numbered_trials: bool = False
     """Whether trial number i is reset with seed i, for a fixed set of test cases."""
-    in_workers: bool = False
-    """Whether each robot's simulator runs in a process of its own."""
+    batch: Callable[[Callable[[], gym.Env], int], Robots] = GymRobots
+    """Makes so many robots from one of the factories above. `WorkerRobots` gives each a process of
+    its own, and a batched simulator can bring its own class."""
     supervisors: Sequence[SupervisorLike] = ()
     protocol: Mapping[str, float] = field(default_factory=dict)
     """Settings that take the place of the general defaults."""
@@ -52,6 +54,8 @@ class Task:
     goes on in mid-episode. Never set it for real hardware."""
     illustrate: "Callable[[Evidence], Mapping[str, Figure]] | None" = None
     """Draws figures for the report, by caption."""
+    controls: Controls | None = None
+    """How a person drives it from the console. By default, `Controls.usual`."""
 
     def open_robots(self, count: int, make_env: Callable[[], gym.Env] | None = None) -> Robots:
-        return (WorkerRobots if self.in_workers else GymRobots)(make_env or self.make_env, count)
+        return self.batch(make_env or self.make_env, count)

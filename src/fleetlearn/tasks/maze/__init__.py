@@ -2,12 +2,20 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
-from fleetlearn.tasks.maze.pictures import illustrate
 from fleetlearn.tasks.maze.world import Guide, Maze
-from fleetlearn.tasks.task import Task
+from fleetlearn.tasks.task import Evidence, Task
 
 _make_calm = partial(Maze, wind=0.0)
+
+
+def _illustrate(evidence: Evidence, *, windy: bool) -> dict[str, Any]:
+    # Imported late, so that a robot loads no Matplotlib.
+    from fleetlearn.tasks.maze.pictures import illustrate
+
+    return illustrate(evidence, windy=windy)
+
 
 WINDY = Task(
     name="maze",
@@ -16,9 +24,9 @@ WINDY = Task(
     supervisors=[Guide()],
     protocol={"demonstrations": 100, "steps": 1000},
     replayable=True,
-    illustrate=partial(illustrate, windy=True),
+    illustrate=partial(_illustrate, windy=True),
 )
 CALM = replace(
-    WINDY, name="maze-calm", make_env=_make_calm, illustrate=partial(illustrate, windy=False)
+    WINDY, name="maze-calm", make_env=_make_calm, illustrate=partial(_illustrate, windy=False)
 )
 TASKS = (WINDY, CALM)
