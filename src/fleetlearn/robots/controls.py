@@ -10,7 +10,16 @@ from pathlib import Path
 from typing import Any, Self
 
 from fleetlearn.errors import FleetlearnError, suggest
-from fleetlearn.robots.inputs import CHOICE_KEYS, check_inputs, usual_axis, usual_choices
+from fleetlearn.robots.inputs import (
+    CHOICE_KEYS,
+    DOWN,
+    LEFT,
+    RIGHT,
+    UP,
+    check_inputs,
+    usual_axis,
+    usual_choices,
+)
 from fleetlearn.robots.spaces import Spaces
 
 
@@ -208,3 +217,10 @@ def _check_number(name: str, value: Any, least: float, most: float) -> None:
     if not (is_number and least <= value <= most and abs(value) < 1e39):
         limits = f" from {least:g} to {most:g}" if math.isfinite(least) else ""
         raise FleetlearnError(f"{name} is {value!r:.80}. It must be a number{limits}.")
+
+
+COMPASS = (
+    Axis(entry=0, name="x", less=(*LEFT, "KeyQ", "KeyZ"), more=(*RIGHT, "KeyE", "KeyC")),
+    Axis(entry=1, name="y", less=(*DOWN, "KeyZ", "KeyC"), more=(*UP, "KeyQ", "KeyE")),
+)
+"""For a move in a picture's plane. The keys round W, A, S and D are the diagonals."""

@@ -10,6 +10,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from fleetlearn.robots.controls import COMPASS, Aim, Controls
+from fleetlearn.tasks.sketch import ROBOT_COLOUR, Sketch
 from fleetlearn.tasks.task import Task
 
 _GOAL = np.array([0.0, 0.8])
@@ -24,6 +26,8 @@ _TIME_LIMIT = 80
 
 class TwoRoutes(gym.Env):
     """The action is a velocity, with a little slip. Touching the obstacle needs a hard reset."""
+
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
 
     def __init__(self) -> None:
         self.observation_space = gym.spaces.Box(-1.0, 1.0, (2,))
@@ -44,6 +48,13 @@ class TwoRoutes(gym.Env):
         info = {"is_success": arrived, "cost": float(crashed)}
         late = self._age >= _TIME_LIMIT
         return self._position.astype(np.float32), float(arrived), arrived or crashed, late, info
+
+    def render(self) -> Any:
+        sketch = Sketch((320, 320), "#f1f0ea", scale=152)
+        sketch.disc(0j, _OBSTACLE_RADIUS, "#39414d")
+        sketch.disc(complex(*_GOAL), _GOAL_RADIUS, "#40c057")
+        sketch.disc(complex(*self._position), 0.04, ROBOT_COLOUR)
+        return sketch.picture()
 
 
 @dataclass(frozen=True)
@@ -68,5 +79,14 @@ class PassOn:
 
 
 TASK = Task(
-    name="two-routes", make_env=TwoRoutes, supervisors=[PassOn(-1), PassOn(1)], replayable=True
+    name="two-routes",
+    make_env=TwoRoutes,
+    supervisors=[PassOn(-1), PassOn(1)],
+    replayable=True,
+    controls=Controls(
+        axes=COMPASS,
+        aim=Aim(colour=ROBOT_COLOUR, reach=0.08),
+        hz=12,
+        hint="Pass the obstacle to the green goal with the arrows, or hold the pointer ahead.",
+    ),
 )

@@ -7,7 +7,9 @@ from typing import Literal
 
 import numpy as np
 
+from fleetlearn.robots.controls import COMPASS, Aim, Controls
 from fleetlearn.supervisors.supervisor import Scene
+from fleetlearn.tasks.block_push.camera import CUBE_COLOUR, FIELD_OF_VIEW
 from fleetlearn.tasks.block_push.world import LANE_RADIUS, REACH, BlockPush
 from fleetlearn.tasks.task import Task
 
@@ -39,4 +41,11 @@ TASK = Task(
     supervisors=[Circler(1), Circler(-1)],
     protocol={"robots": 4, "steps": 150, "takeover_steps": 3, "demonstrations": 20},
     replayable=True,
+    controls=Controls(
+        axes=COMPASS,
+        aim=Aim(colour=f"#{bytes(CUBE_COLOUR).hex()}", reach=REACH / (2 * FIELD_OF_VIEW)),
+        hz=4,
+        once=True,
+        hint="Click or tap where the cube should go. Each click, or arrow key, is one push.",
+    ),
 )

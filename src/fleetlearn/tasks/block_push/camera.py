@@ -11,10 +11,10 @@ from fleetlearn.tasks.block_push.contact import SIDE, Cube
 OBSTACLE_SIDE = 3 * SIDE
 GOAL_RADIUS = 0.12
 
-_FIELD_OF_VIEW = 1.08
+FIELD_OF_VIEW = 1.08
 """The workspace runs from −1 to 1."""
 _FLOOR, _TABLE, _OBSTACLE = (60, 60, 65), (215, 205, 185), (120, 85, 60)
-_GOAL, _CUBE = (90, 190, 110), (40, 80, 210)
+_GOAL, CUBE_COLOUR = (90, 190, 110), (40, 80, 210)
 
 
 class Camera(NamedTuple):
@@ -34,14 +34,14 @@ class Camera(NamedTuple):
         )
 
     def shoot(self, cube: Cube, goal: complex, size: int) -> UInt8[np.ndarray, "size size 3"]:
-        pixel = 2 * _FIELD_OF_VIEW / size
-        axis = (np.arange(size, dtype=np.float32) + 0.5) * pixel - _FIELD_OF_VIEW
+        pixel = 2 * FIELD_OF_VIEW / size
+        axis = (np.arange(size, dtype=np.float32) + 0.5) * pixel - FIELD_OF_VIEW
         points = (axis - 1j * axis[:, None]) * self.twist + self.offset
         layers = (
             (_TABLE, _from_square(points, 2.0)),
             (_OBSTACLE, _from_square(points, OBSTACLE_SIDE)),
             (_GOAL, abs(points - goal) - GOAL_RADIUS),
-            (_CUBE, _from_square((points - cube.centre) * cmath.rect(1, -cube.angle), SIDE)),
+            (CUBE_COLOUR, _from_square((points - cube.centre) * cmath.rect(1, -cube.angle), SIDE)),
         )
         picture = np.float32(_FLOOR)[:, None, None]
         for colour, distance in layers:

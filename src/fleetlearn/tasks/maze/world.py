@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 
 from fleetlearn.supervisors.supervisor import Scene
+from fleetlearn.tasks.sketch import ROBOT_COLOUR, Sketch
 
 _MAP = (
     "##.......##################",
@@ -25,10 +26,14 @@ EDGE = 3
 """How far from the centre line the two routes run."""
 WIND = 0.75
 _TIME_LIMIT = 60
+_CELL_PIXELS = 18
+_CORNERS = np.array([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j])
 
 
 class Maze(gym.Env):
     """The next state is the cell nearest to state + action + wind. The goal pays 1."""
+
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
 
     def __init__(self, wind: float = WIND) -> None:
         corners = np.array([[0, -EDGE], [GOAL[0], EDGE]], np.float32)
@@ -53,6 +58,18 @@ class Maze(gym.Env):
         arrived = self._cell == GOAL
         observation, late = np.array(self._cell, np.float32), self._age >= _TIME_LIMIT
         return observation, float(arrived), arrived, late and not arrived, {"is_success": arrived}
+
+    def render(self) -> Any:
+        size = (GOAL[0] + 2) * _CELL_PIXELS, (2 * EDGE + 2) * _CELL_PIXELS
+        sketch = Sketch(size, "#39414d", scale=_CELL_PIXELS, centre=GOAL[0] / 2)
+        for cell in FREE:
+            middle, windy = complex(*cell), self._wind and cell in WINDY
+            sketch.polygon(middle + 0.46 * _CORNERS, "#cdeee9" if windy else "#f1f0ea")
+            if windy:
+                sketch.line(middle + np.array([-0.2 - 0.1j, 0.15j, 0.2 - 0.1j]), "#6fb3a8", 0.1)
+        sketch.polygon(complex(*GOAL) + 0.46 * _CORNERS, "#40c057")
+        sketch.disc(complex(*self._cell), 0.4, ROBOT_COLOUR)
+        return sketch.picture()
 
     def _walk(self, dx: int, dy: int) -> None:
         """Walls block each axis by itself, so a robot slides along them."""

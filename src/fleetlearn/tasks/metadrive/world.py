@@ -8,6 +8,7 @@ from jaxtyping import Float
 
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.tasks.metadrive.loading import require_metadrive
+from fleetlearn.tasks.metadrive.overhead import Overhead
 from fleetlearn.tasks.metadrive.state import CarState, read_state
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ class Road(gym.Env):
     MetaDrive runs one episode at a time in a process. For several cars, use `WorkerRobots`.
     """
 
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
     dt = 0.1
     observation_emphasis = (1.0,) * 4 + (0.05,) * 3 + (1.0,) * 12 + (0.15,) * 240
     """Plays down the last action, which a clone would copy, and the lidar, whose many rays drown
@@ -42,6 +44,7 @@ class Road(gym.Env):
         self.observation_space = gym.spaces.Box(0.0, 1.0, (259,))
         self.action_space = gym.spaces.Box(-1.0, 1.0, (2,))
         self._simulator: Simulator | None = None
+        self._overhead: Overhead | None = None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -52,6 +55,7 @@ class Road(gym.Env):
         number = (
             self.first_map + int(self.np_random.integers(MAPS) if seed is None else seed) % MAPS
         )
+        self._overhead = None
         self._simulator = Simulator(number)
         return self._simulator.first_observation, {"map": number}
 
@@ -71,10 +75,16 @@ class Road(gym.Env):
         (sensor,) = simulator.observations.values()
         return read_state(simulator.agent, sensor.detected_objects)
 
+    def render(self) -> Any:
+        simulator = self._running()
+        self._overhead = self._overhead or Overhead(simulator.agent)
+        things = simulator.engine.get_objects().values()
+        return self._overhead.draw([thing for thing in things if hasattr(thing, "LENGTH")])
+
     def close(self) -> None:
         if self._simulator is not None:
             self._simulator.close()
-        self._simulator = None
+        self._simulator = self._overhead = None
 
     def _running(self) -> "Simulator":
         if self._simulator is None:
