@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fleetlearn.bench.benchmark import benchmark as benchmark
+    from fleetlearn.bench.supervisors import measure_supervisors as measure_supervisors
     from fleetlearn.errors import FleetlearnError as FleetlearnError
     from fleetlearn.experiment.demo import demo as demo
     from fleetlearn.experiment.loading import evaluate as evaluate
@@ -25,6 +26,7 @@ _HOMES = {
     "demo": "experiment.demo",
     "evaluate": "experiment.loading",
     "load_policy": "experiment.loading",
+    "measure_supervisors": "bench.supervisors",
     "run": "experiment.run",
     "write_report": "report.page",
 }

@@ -12,9 +12,17 @@ from fleetlearn.cli.demo import Demo
 from fleetlearn.cli.evaluate import Evaluate
 from fleetlearn.cli.report import Report
 from fleetlearn.cli.run import Run
+from fleetlearn.cli.supervisors import Supervisors
 from fleetlearn.errors import FleetlearnError
 
-_COMMANDS = {"demo": Demo, "run": Run, "eval": Evaluate, "report": Report, "bench": Bench}
+_COMMANDS = {
+    "demo": Demo,
+    "run": Run,
+    "eval": Evaluate,
+    "report": Report,
+    "bench": Bench,
+    "supervisors": Supervisors,
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

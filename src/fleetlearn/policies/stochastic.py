@@ -1,5 +1,6 @@
 """The policies of reinforcement learning. They act by their mode, and can also be sampled."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -81,12 +82,16 @@ class _ActsByMode:
 
 @dataclass(frozen=True, kw_only=True)
 class GaussianPolicy(_ActsByMode):
+    first_spread: float = 1.0
+    """Before training, as a share of half the action's range."""
+
     def network(self, shape: Shape, key: PRNGKeyArray) -> ClippedGaussian:
         sizes = shape.observation, shape.action, self.width, self.depth
         mlp = eqx.nn.MLP(*sizes, activation=jnp.tanh, key=key)
         quiet = jax.tree.map(lambda weight: _FIRST_OUTPUT_GAIN * weight, mlp.layers[-1])
         mlp = eqx.tree_at(lambda mlp: mlp.layers[-1], mlp, quiet)
-        return ClippedGaussian(mlp, None if shape.discrete else jnp.zeros(shape.action))
+        log_spread = jnp.full(shape.action, math.log(self.first_spread), jnp.float32)
+        return ClippedGaussian(mlp, None if shape.discrete else log_spread)
 
 
 @dataclass(frozen=True, kw_only=True)
