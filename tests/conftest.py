@@ -80,3 +80,12 @@ def cli(capsys, in_own_folder):
         return Exit(code, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def rig(tmp_path):
+    """For a live server in a new folder, and its clients."""
+    from live_fleet import Rig
+
+    with Rig(tmp_path / "live") as rig:
+        yield rig

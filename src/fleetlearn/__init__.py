@@ -6,11 +6,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fleetlearn.bench.benchmark import benchmark as benchmark
     from fleetlearn.bench.supervisors import measure_supervisors as measure_supervisors
+    from fleetlearn.client.operator import Operator as Operator
+    from fleetlearn.client.robot import Robot as Robot
     from fleetlearn.errors import FleetlearnError as FleetlearnError
     from fleetlearn.experiment.demo import demo as demo
     from fleetlearn.experiment.loading import evaluate as evaluate
     from fleetlearn.experiment.loading import load_policy as load_policy
     from fleetlearn.experiment.run import run as run
+    from fleetlearn.live.server import Server as Server
+    from fleetlearn.live.server import serve as serve
+    from fleetlearn.live.tokens import Tokens as Tokens
+    from fleetlearn.live.volunteer import run_robot as run_robot
     from fleetlearn.methods import METHODS as METHODS
     from fleetlearn.methods import Method as Method
     from fleetlearn.report.page import write_report as write_report
@@ -21,13 +27,19 @@ _HOMES = {
     "METHODS": "methods",
     "FleetlearnError": "errors",
     "Method": "methods",
+    "Operator": "client.operator",
+    "Robot": "client.robot",
+    "Server": "live.server",
     "Task": "tasks.task",
+    "Tokens": "live.tokens",
     "benchmark": "bench.benchmark",
     "demo": "experiment.demo",
     "evaluate": "experiment.loading",
     "load_policy": "experiment.loading",
     "measure_supervisors": "bench.supervisors",
     "run": "experiment.run",
+    "run_robot": "live.volunteer",
+    "serve": "live.server",
     "write_report": "report.page",
 }
 __all__ = list(_HOMES)

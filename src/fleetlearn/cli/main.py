@@ -11,8 +11,11 @@ from fleetlearn.cli.bench import Bench
 from fleetlearn.cli.demo import Demo
 from fleetlearn.cli.evaluate import Evaluate
 from fleetlearn.cli.report import Report
+from fleetlearn.cli.robot import Robot
 from fleetlearn.cli.run import Run
+from fleetlearn.cli.serve import Serve
 from fleetlearn.cli.supervisors import Supervisors
+from fleetlearn.cli.token import Token
 from fleetlearn.errors import FleetlearnError
 
 _COMMANDS = {
@@ -20,6 +23,9 @@ _COMMANDS = {
     "run": Run,
     "eval": Evaluate,
     "report": Report,
+    "serve": Serve,
+    "robot": Robot,
+    "token": Token,
     "bench": Bench,
     "supervisors": Supervisors,
 }

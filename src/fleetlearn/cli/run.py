@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import ClassVar
 
 import fleetlearn
-from fleetlearn.cli.tables import print_figures, score_rows
+from fleetlearn.cli.tables import print_result
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,8 +60,4 @@ class Run:
     """Show no progress."""
 
     def execute(self) -> None:
-        result = fleetlearn.run(**vars(self))
-        summary = result.summary
-        totals = ("human_steps", "demonstration_steps", "hard_resets", "idle_steps", "rohe")
-        print_figures(score_rows(summary["autonomous"]) | {name: summary[name] for name in totals})
-        print(f"Report: {result.path / 'report.html'}")
+        print_result(fleetlearn.run(**vars(self)))

@@ -1,13 +1,24 @@
 """Printing results."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fleetlearn.experiment.run import Result
 
 
 def score_rows(scores: Mapping[str, Any]) -> dict[str, Any]:
     """Pair each score of a policy alone with its interval."""
     names = ("success_rate", "mean_return", "mean_cost")
     return {f"{name} alone": (scores[name], scores[f"{name}_interval"]) for name in names}
+
+
+def print_result(result: "Result") -> None:
+    summary = result.summary
+    scores = score_rows(summary["autonomous"]) if summary["autonomous"] else {}
+    totals = ("human_steps", "demonstration_steps", "hard_resets", "idle_steps", "rohe")
+    print_figures(scores | {name: summary[name] for name in totals})
+    print(f"Report: {result.path / 'report.html'}")
 
 
 def print_figures(figures: Mapping[str, Any]) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from jaxtyping import Float, Int
 from PIL import Image
 
@@ -36,7 +37,7 @@ class Frames:
         self._count: int | None = None
 
     def append(
-        self, images: Sequence[np.ndarray], final_images: Sequence[np.ndarray]
+        self, images: Sequence[np.ndarray], final_images: Sequence[np.ndarray], human: np.ndarray
     ) -> Int[np.ndarray, " rows"]:
         """Store these, and return their numbers. A crash may leave some that no row names."""
         if self._count is None:
@@ -45,6 +46,7 @@ class Frames:
         self._count += len(numbers)
         columns = {
             "frame": numbers,
+            "human": human,
             "images": _encode(images),
             "final_images": _encode(final_images),
         }
@@ -55,26 +57,36 @@ class Frames:
         self._journal.seal()
 
     def reader(self) -> "FrameReader":
-        return FrameReader(self._folder, self._journal.tables())
+        return FrameReader(self._folder, self._journal.follow())
 
 
 class FrameReader:
     """Goes through the frames once, so each number asked for must be above the last."""
 
-    def __init__(self, folder: Path, tables: Iterator[pa.Table]) -> None:
+    def __init__(self, folder: Path, tables: Iterator[pa.Table | None]) -> None:
         self._folder, self._tables = folder, tables
         self._part, self._first = pa.table({}), 0
 
-    def read(self, number: int) -> tuple[np.ndarray, np.ndarray | float]:
-        """Return the pixels of all cameras, and the final ones or else NaN."""
+    def read(self, number: int) -> tuple[np.ndarray, np.ndarray | float] | None:
+        """Return all cameras' pixels, and the final ones or else NaN. None if they were dropped."""
         while number >= self._first + len(self._part):
-            self._first += len(self._part)
-            if (part := next(self._tables, None)) is None:
+            # The first None may only close what an earlier look at the folder found.
+            if (part := next(self._tables) or next(self._tables)) is None:
                 raise damaged(self._folder, f"frame {number} is missing")
-            self._part = part
+            self._first, self._part = self._first + len(self._part), part
         images, final = (self._part[n][number - self._first] for n in ("images", "final_images"))
+        if not images.is_valid:
+            return None
         with reading(self._folder):
             return _decode(images.as_py()), _decode(final.as_py()) if final.is_valid else math.nan
+
+
+def without_autonomous_pictures(table: pa.Table) -> pa.Table:
+    """Blank the pictures of the rows that no person drove. The rows keep their places."""
+    for name in {"images", "final_images", "jpeg"}.intersection(table.column_names):
+        kept = pc.if_else(table["human"], table[name], None)
+        table = table.set_column(table.column_names.index(name), name, kept)
+    return table
 
 
 def _encode(cameras: Sequence[np.ndarray]) -> pa.Array:

@@ -8,7 +8,7 @@ import base64
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -62,9 +62,7 @@ class Journal:
             file.close()
         number = self._count_sealed()
         if (table := self._read_stream(number)) is not None:
-            content = io.BytesIO()
-            pq.write_table(table, content, compression="zstd", write_page_checksum=True)
-            write_atomically(self._sealed(number), content.getvalue())
+            self._write_sealed(number, table)
         for stream in self._folder.glob("_part-*.arrows"):
             stream.unlink()
 
@@ -74,11 +72,29 @@ class Journal:
         for number in reversed(numbers) if newest_first else numbers:
             # The stream comes first: a writer may seal it at any moment, but never unseals.
             table = self._read_stream(number) if number == numbers[-1] else None
-            if table is None and (path := self._sealed(number)).exists():
-                with reading(path):
-                    table = pq.ParquetFile(path, page_checksum_verification=True).read()
-            if table is not None:
+            if table is not None or (table := self._read_sealed(number)) is not None:
                 yield table
+
+    def follow(self) -> Iterator[pa.Table | None]:
+        """Yield rows as another process appends them, and None whenever there are no more yet."""
+        number = seen = 0
+        self._count_sealed()
+        while True:
+            sealed = self._read_sealed(number)
+            table = self._read_stream(number) if sealed is None else sealed
+            if table is not None and len(table) > seen:
+                yield table.slice(seen)
+                seen = len(table)
+            if sealed is not None:
+                number, seen = number + 1, 0
+            elif not self._sealed(number).exists():
+                yield None
+
+    def revise(self, change: Callable[[pa.Table], pa.Table], number: int) -> bool:
+        """Rewrite the sealed part of this number. Return False if there is none."""
+        if (table := self._read_sealed(number)) is not None:
+            self._write_sealed(number, change(table))
+        return table is not None
 
     def bookmark(self) -> Arrays | None:
         """Return the bookmark of the last whole record."""
@@ -101,6 +117,17 @@ class Journal:
             if not self._sealed(number).exists():
                 raise damaged(self._folder, f"{self._sealed(number).name} is missing")
         return len(present)
+
+    def _write_sealed(self, number: int, table: pa.Table) -> None:
+        content = io.BytesIO()
+        pq.write_table(table, content, compression="zstd", write_page_checksum=True)
+        write_atomically(self._sealed(number), content.getvalue())
+
+    def _read_sealed(self, number: int) -> pa.Table | None:
+        if not (path := self._sealed(number)).exists():
+            return None
+        with reading(path):
+            return pq.ParquetFile(path, page_checksum_verification=True).read()
 
     def _read_stream(self, number: int) -> pa.Table | None:
         try:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import filelock
+import numpy as np
 import pyarrow as pa
 
 from fleetlearn.data.files import damaged, read_json, reading, write_json
@@ -27,6 +28,7 @@ class RunFolder:
         self.learner_file = self.path / "policies" / "learner.safetensors"
         self.demonstrations = StepLog(self.path / "demonstrations")
         self.steps = StepLog(self.path / "log")
+        self.views_folder = self.path / "log" / "_views"
         self._events = Journal(self.path / "log" / "_events")
 
     def read_config(self) -> dict[str, Any]:
@@ -63,6 +65,13 @@ class RunFolder:
     def policy_versions(self) -> list[int]:
         files = (self.path / "policies").glob("[0-9]" * 6 + ".safetensors")
         return sorted(int(file.stem) for file in files)
+
+    def extent(self) -> dict[str, int]:
+        """Return the settings that a live run has no plan for, from its log."""
+        sizes = np.ones(3, int)
+        for steps in self.steps:
+            sizes = np.maximum(sizes, np.max([steps.tick, steps.robot, steps.watcher], axis=1) + 1)
+        return dict(zip(("steps", "robots", "humans"), sizes.tolist(), strict=True))
 
     def record_event(self, tick: int, kind: str, **details: Any) -> None:
         event = {"tick": [int(tick)], "kind": [kind], "details": [json.dumps(details)]}

@@ -12,13 +12,15 @@ import numpy as np
 import pyarrow as pa
 
 from fleetlearn.data.files import Arrays, reading
-from fleetlearn.data.frames import FrameReader, Frames, ImageShape, split_images
+from fleetlearn.data.frames import Frames, ImageShape, split_images
 from fleetlearn.data.journal import Journal
 from fleetlearn.data.step_tables import from_arrow, to_arrow
-from fleetlearn.data.steps import Steps
+from fleetlearn.data.steps import Mode, Steps
 
 _FLUSH_SECONDS = 0.4
 _MAX_PENDING_BYTES = 8 * 2**20
+
+Keep = Callable[[Steps], np.ndarray]
 
 
 class StepLog:
@@ -26,7 +28,8 @@ class StepLog:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._journal, self._frames = Journal(folder), Frames(folder / "_frames")
+        self.frames_folder = folder / "_frames"
+        self._journal, self._frames = Journal(folder), Frames(self.frames_folder)
         self._cameras: Sequence[ImageShape] = ()
         self._pending: list[tuple[Steps, Arrays]] = []
         self._flushing = threading.Lock()
@@ -36,17 +39,26 @@ class StepLog:
     def __iter__(self) -> Iterator[Steps]:
         return map(self._decode, self._journal.tables())
 
-    def whole(self, keep: Callable[[Steps], np.ndarray] | None = None) -> Iterator[Steps]:
+    def whole(self, keep: Keep | None = None) -> Iterator[Steps]:
         """Read the rows, or those to `keep`, with the pictures back in their observations."""
-        frames = self._frames.reader()
-        for table in self._journal.tables():
-            steps = self._decode(table)
-            rows = np.flatnonzero(keep(steps)) if keep else np.arange(len(steps))
-            if "frame" in table.column_names:
-                for row, number in zip(rows, table["frame"].to_numpy()[rows], strict=True):
-                    yield _with_pixels(steps[row : row + 1], frames, number)
-            elif len(rows):
-                yield steps[rows]
+        return self.follow(keep)()
+
+    def follow(self, keep: Keep | None = None) -> Callable[[], Iterator[Steps]]:
+        """Return a function that, like `whole`, reads what is new since its last call."""
+        tables, frames = self._journal.follow(), self._frames.reader()
+
+        def read() -> Iterator[Steps]:
+            while (table := next(tables)) is not None:
+                steps = self._decode(table)
+                rows = np.flatnonzero(keep(steps)) if keep else np.arange(len(steps))
+                if "frame" in table.column_names:
+                    for row, number in zip(rows, table["frame"].to_numpy()[rows], strict=True):
+                        if pixels := frames.read(number):
+                            yield _with_pixels(steps[row : row + 1], *pixels)
+                elif len(rows):
+                    yield steps[rows]
+
+        return read
 
     def with_cameras(self, cameras: Sequence[ImageShape]) -> Self:
         """Say, before writing, which pictures the observations end with."""
@@ -99,7 +111,7 @@ class StepLog:
         seen, images = split_images(rows.observation, self._cameras)
         final, final_images = split_images(rows.final_observation, self._cameras)
         # The frames go to disk first, so that no row names one that a crash has lost.
-        numbers = self._frames.append(images, final_images)
+        numbers = self._frames.append(images, final_images, rows.mode == Mode.HUMAN)
         table = to_arrow(replace(rows, observation=seen, final_observation=final))
         return table.append_column("frame", pa.array(numbers))
 
@@ -113,8 +125,8 @@ class StepLog:
                 self.flush()
 
 
-def _with_pixels(row: Steps, frames: FrameReader, number: int) -> Steps:
-    seen, final = np.broadcast_arrays(*frames.read(number))
+def _with_pixels(row: Steps, *pixels: np.ndarray | float) -> Steps:
+    seen, final = np.broadcast_arrays(*pixels)
     return replace(
         row,
         observation=np.hstack([row.observation, seen[None]], dtype=np.float32),

@@ -5,6 +5,7 @@ from typing import Any
 
 from fleetlearn.data.files import damaged, reading
 from fleetlearn.data.run_folder import RunFolder
+from fleetlearn.data.standing import Standing
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.experiment.plan import recorded_settings
 from fleetlearn.experiment.settings import checked_numbers
@@ -37,7 +38,7 @@ def load_policy(
     """
     folder = RunFolder(run)
     checked_numbers({"seed": seed})
-    return DeployedPolicy(_load_version(folder, version, method), _recorded_spaces(folder), seed)
+    return DeployedPolicy(load_version(folder, version, method), recorded_spaces(folder), seed)
 
 
 def evaluate(
@@ -59,7 +60,7 @@ def evaluate(
     options = {"episodes": settings.eval_episodes, "seed": settings.seed}
     options |= checked_numbers({"episodes": episodes, "seed": seed})
     found = recorded_task(str(config["task"])) if task is None else resolve_task(task)
-    policy = _load_version(folder, version, method)
+    policy = load_version(folder, version, method)
     with open_trials(found, settings.robots) as trials:
         require_same_spaces(folder, trials.robots.spaces)
         return trials.run(policy, **options, progress=Progress(quiet=quiet))
@@ -69,22 +70,23 @@ def read_summary(folder: RunFolder) -> dict[str, Any] | None:
     """Return a finished run's summary once it is checked, or None for an unfinished run."""
     if (summary := folder.read_summary()) is None:
         return None
-    for key in _SUMMARY_KEYS:
+    # A live run may have had no simulator to try its policy in.
+    for key in _SUMMARY_KEYS[2 * ("live" in folder.read_config()) :]:
         if summary.get(key) in (None, [], {}):
             raise damaged(folder.summary_file, f"{key!r} is missing")
     return summary
 
 
 def require_same_spaces(folder: RunFolder, spaces: Spaces) -> None:
-    spaces.require_same(_recorded_spaces(folder), "This task", f"the run in {folder.path}")
+    spaces.require_same(recorded_spaces(folder), "This task", f"the run in {folder.path}")
 
 
-def _recorded_spaces(folder: RunFolder) -> Spaces:
+def recorded_spaces(folder: RunFolder) -> Spaces:
     with reading(folder.config_file):
         return Spaces.from_json(folder.read_config()["spaces"])
 
 
-def _load_version(
+def load_version(
     folder: RunFolder, version: int | None, method: str | Method | None
 ) -> PolicyVersion:
     with reading(folder.config_file):
@@ -102,17 +104,21 @@ def _load_version(
             f"{folder.path} holds a policy of your own kind, and opening a run never imports "
             "code by itself. Name the run's method with --method MODULE:PRESET, or `method=`."
         )
-    versions = folder.policy_versions()
-    if summary := read_summary(folder):
+    versions, usual = folder.policy_versions(), None
+    if "live" in folder.read_config():
+        standing = Standing.of(folder.events())
+        versions, usual = list(standing.versions), standing.live
+    elif summary := read_summary(folder):
         # A finished run knows its last version, so a lost file cannot pass for an earlier end.
         with reading(folder.summary_file):
             versions = list(range(summary["learning_curve"][-1]["version"] + 1))
     if not versions:
-        raise FleetlearnError(f"{folder.path} has no policy yet. Go on with `run --resume`.")
+        raise FleetlearnError(f"{folder.path} has no policy yet. Go on with --resume.")
     if version is not None and version not in versions:
-        raise FleetlearnError(f"{folder.path} has policies 0 to {versions[-1]}, not {version}.")
-    path = folder.policy_file(versions[-1] if version is None else version)
-    return PolicyVersion.load(path, policy, _recorded_spaces(folder))
+        span = f"{versions[0]} to {versions[-1]}"
+        raise FleetlearnError(f"{folder.path} has policies {span}, not {version}.")
+    path = folder.policy_file(next(v for v in (version, usual, versions[-1]) if v is not None))
+    return PolicyVersion.load(path, policy, recorded_spaces(folder))
 
 
 def _unqualified(description: Any) -> Any:

@@ -9,13 +9,12 @@ import numpy as np
 from fleetlearn.data.files import damaged, pack_arrays, read_arrays, reading, write_atomically
 from fleetlearn.data.run_folder import RunFolder
 from fleetlearn.data.steps import Steps
-from fleetlearn.errors import FleetlearnError, blaming
 from fleetlearn.experiment.lockstep import Lockstep
 from fleetlearn.experiment.plan import Plan
 from fleetlearn.experiment.replay import pick_up
 from fleetlearn.fleet.budget import Budget
 from fleetlearn.fleet.core import Rules
-from fleetlearn.fleet.gates import Situation
+from fleetlearn.fleet.gates import Situation, ask_gate
 from fleetlearn.progress import Progress
 from fleetlearn.robots.batch import Robots
 from fleetlearn.seeding import Stream, derive_rng, episode_seed
@@ -104,24 +103,15 @@ class Operation:
             rationed=markup > 1,
             rng=rng,
         )
-        core.observe(everyone, driver.observations, proposal, self._ask_gate(situation))
+        core.observe(
+            everyone, driver.observations, proposal, ask_gate(self._plan.method.gate, situation)
+        )
         allowance = self._budget.allowance(progress)
         if self._watch:
             proposed = np.broadcast_to(proposal.action, core.ledger.last_action.shape)
             self._watch.look(core, proposed, driver.scene, allowance)
         core.allocate(rng, allowance)
         return driver.act(everyone)
-
-    def _ask_gate(self, situation: Situation) -> np.ndarray:
-        method, robots = self._plan.method, len(situation.failed)
-        with blaming(f"The gate of {method.name}"):
-            priority = np.asarray(method.gate.priority(situation), float)
-        if priority.ndim not in (1, 2) or len(priority) != robots or np.isnan(priority).any():
-            raise FleetlearnError(
-                f"The gate of {method.name} must give one number, or one row of numbers, for each "
-                f"of the {robots} robots, and no NaN. It gave {priority}."
-            )
-        return priority.reshape(robots, -1)
 
     def _learn(self, tick: int, *, last: bool) -> None:
         if not self._learner.due(tick, last=last):

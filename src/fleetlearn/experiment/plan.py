@@ -80,13 +80,9 @@ class Plan:
     ) -> Self:
         """Take from the folder whatever is not given, but never import code that it names."""
         config, recorded = folder.read_config(), asdict(recorded_settings(folder))
-        with reading(folder.config_file):
-            recorded_method = str(config["method"]["name"])
-        if method is None and describe(METHODS.get(recorded_method)) != config["method"]:
-            raise FleetlearnError(
-                f"{folder.path} used a method of your own, {recorded_method}. Name it again with "
-                "--method."
-            )
+        if "live" in config:
+            raise FleetlearnError(f"{folder.path} is a live run. Go on with `serve --resume`.")
+        method = method or recorded_method(folder)
         task = recorded_task(str(config["task"])) if task is None else task
         given = checked_numbers(numbers)
         if supervisors is None and config["supervisors"] and not resolve_task(task).supervisors:
@@ -94,7 +90,7 @@ class Plan:
                 "Opening a run never imports code by itself. Name the supervisors of "
                 f"{folder.path} again with --supervisors {_brief(config['supervisors'])}."
             )
-        plan = cls.make(task, method or recorded_method, supervisors, recorded | given)
+        plan = cls.make(task, method, supervisors, recorded | given)
         was, now = recorded | config, given | plan._identity()
         for name in (*given, "task", "method", "supervisors"):
             if was[name] != now[name]:
@@ -129,6 +125,17 @@ class Plan:
 
 def library_versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {n: metadata.version(n) for n in _LIBRARIES}
+
+
+def recorded_method(folder: RunFolder) -> Method:
+    with reading(folder.config_file):
+        recorded = folder.read_config()["method"]
+        name = str(recorded["name"])
+    if describe(METHODS.get(name)) != recorded:
+        raise FleetlearnError(
+            f"{folder.path} used a method of your own, {name}. Name it again with --method."
+        )
+    return METHODS[name]
 
 
 def recorded_settings(folder: RunFolder) -> Settings:

@@ -2,7 +2,7 @@
 
 import time
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from fleetlearn.experiment.demonstrate import demonstrate
 from fleetlearn.experiment.loading import read_summary, require_same_spaces
 from fleetlearn.experiment.operate import Operation
 from fleetlearn.experiment.plan import Plan, Supervisors
-from fleetlearn.experiment.summary import summarise
+from fleetlearn.experiment.summary import learning_curve, summarise
 from fleetlearn.methods import Method
 from fleetlearn.progress import Progress
 from fleetlearn.report.page import write_report
@@ -124,7 +124,8 @@ def _experiment(
             error.add_note("What was logged is kept. Once this is mended, add --resume to go on.")
         raise
     robots.close()  # Trials have robots of their own, and simulators can be large.
-    return summarise(plan, folder, progress) | {"wall_seconds": time.monotonic() - started}
+    summary = summarise(folder, asdict(plan.settings), learning_curve(plan, folder, progress))
+    return summary | {"wall_seconds": time.monotonic() - started}
 
 
 def _match_effort(plan: Plan, model: Method, folder: RunFolder, progress: Progress) -> Plan:

@@ -1,5 +1,6 @@
 """Summing up a finished run."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -16,31 +17,31 @@ _CURVE_POINTS = 7
 _COUNTS = ("human_steps", "total_steps", "hard_resets", "reset_steps", "idle_steps", "episodes")
 
 
-def summarise(plan: Plan, folder: RunFolder, progress: Progress) -> dict[str, Any]:
-    settings = plan.settings
-    tally = Tally(settings.steps)
+def summarise(
+    folder: RunFolder, settings: Mapping[str, Any], curve: list[dict[str, Any]]
+) -> dict[str, Any]:
+    tally = Tally(settings["steps"])
     for steps in folder.steps:
         tally.add(steps)
     reward, effort = tally.total("total_reward"), tally.total("human_steps")
-    curve = _learning_curve(plan, folder, progress)
     return {
-        "autonomous": curve[-1]["scores"],
+        "autonomous": curve[-1]["scores"] if curve else None,
         **{
             name: int(tally.total(name))
             for name in (*_COUNTS, "successes", "failures", "watched_steps")
         },
         "demonstration_steps": sum(len(steps) for steps in folder.demonstrations),
-        "human_budget": settings.human_budget,
+        "human_budget": settings["human_budget"],
         "total_reward": reward,
         "training_cost": tally.total("training_cost"),
         "rohe": return_on_human_effort(
-            reward, effort, robots=settings.robots, humans=settings.humans
+            reward, effort, robots=settings["robots"], humans=settings["humans"]
         ),
         "learning_curve": curve,
     }
 
 
-def _learning_curve(plan: Plan, folder: RunFolder, progress: Progress) -> list[dict[str, Any]]:
+def learning_curve(plan: Plan, folder: RunFolder, progress: Progress) -> list[dict[str, Any]]:
     """Try the first and the last policy in full, and a few between them briefly."""
     settings, versions = plan.settings, folder.policy_versions()
     if not versions:

@@ -35,7 +35,7 @@ class Proposal(NamedTuple):
     action: Float[np.ndarray, "robots act"] | float = math.nan
     uncertainty: Float[np.ndarray, " robots"] | float = math.nan
     threshold: float = math.nan
-    version: int = NO_POLICY
+    version: Int[np.ndarray, " robots"] | int = NO_POLICY
 
 
 class Question(NamedTuple):
@@ -169,15 +169,17 @@ class Fleet:
         self._action[robot], self._answered[robot] = action, True
         return True
 
-    def command(self, robots: Ids) -> Commands:
-        """Decide for good what these robots do about their observations."""
+    def command(
+        self, robots: Ids, grounded: Bool[np.ndarray, " robots"] | bool = False
+    ) -> Commands:
+        """Decide for good what these robots do. Those that are `grounded` do not move alone."""
         self._advance(robots, _Phase.OBSERVED, _Phase.COMMANDED)
         ledger = self.ledger
         self._release(robots[~self._bound()[robots]])
         helped = ledger.supervisor[robots] != NOBODY
         lacks_action = np.isnan(self._proposed[robots, 0])
         mode = np.full(len(robots), Mode.POLICY, np.int8)
-        mode[helped | lacks_action] = Mode.HOLDING
+        mode[helped | lacks_action | grounded] = Mode.HOLDING
         mode[self._answered[robots]] = Mode.HUMAN
         failed = ledger.failed[robots]
         mode[failed] = np.where(helped[failed], Mode.RESETTING, Mode.WAITING)
@@ -203,6 +205,29 @@ class Fleet:
         ledger.reset_progress[finishing], self._finishing_reset[finishing] = 0, True
         self._priority[finishing] = 0
         return Commands(mode, self._action[robots])
+
+    def withhold(self, robots: Ids) -> None:
+        """Note that these robots stood still after all, as their commands came too late."""
+        robots = robots[moves(self._mode[robots])]
+        self.ledger.spent -= (self._mode[robots] == Mode.HUMAN).sum()
+        self._mode[robots], self._action[robots] = Mode.HOLDING, np.nan
+
+    def finish_reset(self, robot: int) -> None:
+        """Let a hard reset end with the robot's next command, however long it has taken."""
+        self.ledger.reset_progress[robot] = self.rules.reset_steps
+
+    def finishing_reset(self, robots: Ids) -> Bool[np.ndarray, " robots"]:
+        return self._finishing_reset[robots]
+
+    def amend(self, robot: int, action: Float[np.ndarray, " act"]) -> Float[np.ndarray, " act"]:
+        """Log this in place of the action just commanded."""
+        self._action[robot] = action
+        return action
+
+    def retire(self, robots: Ids) -> None:
+        """Take robots out of the queue and away from their supervisors, until they next report."""
+        self._release(robots)
+        self._priority[robots] = 0
 
     def record(self, robots: Ids, outcome: Outcome, time: float) -> Steps:
         """End a step and return its rows. A robot at step 0 afterwards needs a new episode."""

@@ -6,6 +6,8 @@ from typing import Protocol
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from fleetlearn.errors import FleetlearnError, blaming
+
 
 @dataclass(frozen=True, kw_only=True)
 class Situation:
@@ -30,6 +32,18 @@ class Gate(Protocol):
         Higher is more urgent. A robot with nothing above zero does not ask.
         """
         ...
+
+
+def ask_gate(gate: Gate, situation: Situation) -> Float[np.ndarray, "robots classes"]:
+    name, robots = type(gate).__name__, len(situation.failed)
+    with blaming(f"The gate {name}"):
+        priority = np.asarray(gate.priority(situation), float)
+    if priority.ndim not in (1, 2) or len(priority) != robots or np.isnan(priority).any():
+        raise FleetlearnError(
+            f"The gate {name} must give one number, or one row of numbers, for each of the "
+            f"{robots} robots, and no NaN. It gave {priority}."
+        )
+    return priority.reshape(robots, -1)
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,8 @@ class Digest:
         self.folder, self.config, self.summary = folder, folder.read_config(), folder.read_summary()
         with reading(folder.config_file):
             self.settings: dict[str, Any] = self.config["settings"]
+            if "live" in self.config:
+                self.settings |= folder.extent()
             self.task, self.method = str(self.config["task"]), str(self.config["method"]["name"])
             if lost := {"steps", "robots", "humans", "seed"}.difference(self.settings):
                 raise KeyError(min(lost))

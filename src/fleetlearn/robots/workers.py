@@ -13,8 +13,9 @@ from fleetlearn.data.steps import Ending
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.robots.batch import Outcome
 from fleetlearn.robots.camera import Picture
+from fleetlearn.robots.child import Child, ChildLostError
 from fleetlearn.robots.spaces import Spaces
-from fleetlearn.robots.worker_process import Reply, WorkerLostError, WorkerProcess, pack_factory
+from fleetlearn.robots.worker_process import Reply, pack_factory, serve
 
 PATIENCE_SECONDS = 120.0
 """How long a worker may take over one answer before it counts as hung."""
@@ -111,7 +112,7 @@ class _Worker:
     """One robot's process, and what it takes to bring another to the same point."""
 
     def __init__(self, robot: int, factory: bytes, patience: float) -> None:
-        self.process: WorkerProcess | None = None
+        self.process: Child | None = None
         self.latest = Reply(None, None, None)
         self._robot, self._factory, self._patience = robot, factory, patience
         self._episode: list[_Request] = []
@@ -120,15 +121,15 @@ class _Worker:
         self._draws = True
 
     def launch(self) -> None:
-        self.process = WorkerProcess(self._robot)
-        self.process.send(self._factory)
+        self.process = Child(serve)
+        self.process.send((self._robot, self._factory))
 
     def greet(self) -> tuple[Spaces, float]:
         """Wait until a launched process has built its environment."""
         assert self.process
         try:
             return self.process.receive(max(self._patience, PATIENCE_SECONDS))
-        except WorkerLostError as loss:
+        except ChildLostError as loss:
             raise FleetlearnError(
                 f"The worker of robot {self._robot} {loss} while it built the environment. Try "
                 "the task's factory by itself, and check that memory suffices for all the robots."
@@ -165,7 +166,7 @@ class _Worker:
         self.process.send(self._pending)
         try:
             picture = self.process.receive(self._patience)
-        except WorkerLostError as loss:
+        except ChildLostError as loss:
             # OpenGL can take a process down. The next step replays the episode in a new one.
             _logger.warning("The worker of robot %d %s while it drew.", self._robot, loss)
             self._discard()
@@ -177,7 +178,7 @@ class _Worker:
         while self._losses < 2:
             try:
                 return self.process.receive(self._patience) if self.process else self._redo(request)
-            except WorkerLostError as loss:
+            except ChildLostError as loss:
                 self._discard()
                 self._losses += 1
                 sequel = "A new one replays" if self._losses < 2 else "That ends"

@@ -1,0 +1,1 @@
+"""What runs on a robot or beside an operator, and the wire messages. It loads no JAX."""

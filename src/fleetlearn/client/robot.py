@@ -1,0 +1,230 @@
+"""A robot's end of a live fleet: a few lines round its own control loop."""
+
+import io
+import itertools
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from gymnasium.spaces import Space
+from numpy.typing import ArrayLike
+from PIL import Image
+
+from fleetlearn.client import wire
+from fleetlearn.client.link import Link, Reply
+from fleetlearn.data.frames import split_images
+from fleetlearn.errors import FleetlearnError
+from fleetlearn.robots.spaces import Spaces
+
+_LARGEST_FRAME = 640, 640
+
+
+class Command(NamedTuple):
+    action: Any = None
+    """To execute now. If None, the robot is to hold, and its stop hook has been called."""
+    reset: bool = False
+    """Begin a new episode: an operator has confirmed a hard reset, or marked a success."""
+    mode: str = "holding"
+    watched: bool = False
+    """Whether this robot is large on an operator's screen."""
+
+
+class Robot(Link):
+    """Enter it to connect. It holds while it has no connection, and comes back by itself.
+
+    Args:
+        stop: brings the robot to rest. It is also called from another thread, by the watchdog.
+        hz: the control rate.
+        patience: the seconds after which an action is too late. By default one period, within
+            0.1 to 0.3 s.
+        handover_speed: only if actions are positions: the units a second at which to approach a
+            new driver's target.
+    """
+
+    def __init__(
+        self,
+        server: str,
+        *,
+        observation_space: Space,
+        action_space: Space,
+        stop: Callable[[], object],
+        hz: float,
+        action_names: Sequence[str] | None = None,
+        handover_speed: ArrayLike | None = None,
+        patience: float | None = None,
+        token: str | None = None,
+        ca: str | Path | None = None,
+    ) -> None:
+        super().__init__(server, "robot", token, ca)
+        self.spaces, self._stop = Spaces(observation_space, action_space), stop
+        if not 0.01 <= hz <= 1000:
+            raise FleetlearnError(f"hz must be from 0.01 to 1,000, not {hz}.")
+        self._period = 1 / hz
+        self._patience = patience or min(max(self._period, 0.1), 0.3)
+        self._hello = wire.Hello(
+            protocol=wire.PROTOCOL,
+            spaces=self.spaces.to_json(),
+            hz=float(hz),
+            action_names=None if action_names is None else list(action_names),
+            handover_speed=None if handover_speed is None else np.ravel(handover_speed).tolist(),
+        )
+        self._number, self._needs_reset = 0, False
+        self._answer: Reply | None = None
+        self._last: wire.Last | None = None
+        self._moving = True  # Nothing says that it starts at rest.
+        self._stop_by = math.inf
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self._stop()
+        finally:
+            self._send(msgspec.msgpack.encode(wire.Bye(last=self._last)))
+            super().__exit__()
+
+    def steps(self) -> Iterator[int]:
+        """Count for ever, at the control rate."""
+        due = time.monotonic()
+        for step in itertools.count():
+            yield step
+            due = max(due + self._period, now := time.monotonic())
+            time.sleep(due - now)
+
+    def ask(
+        self,
+        observation: Any,
+        *,
+        frame: np.ndarray | bytes | None = None,
+        position: Any = None,
+        proposal: Any = None,
+        wants_help: bool = False,
+    ) -> Command:
+        """Return what to do about this observation. Unless that is to move, the robot is stopped.
+
+        Args:
+            frame: a new RGB picture or JPEG for operators. By default the observation's first.
+            position: with `handover_speed`, where the robot is, in the action's units.
+            proposal: an action of your own policy, to take the place of the server's.
+        """
+        command = Command()
+        try:
+            numbers, images = self._pack(observation)
+            command = self._exchange(
+                wire.Step(
+                    number=self._number + 1,
+                    observation=numbers,
+                    images=[image.tobytes() for image in images],
+                    frame=_jpeg(next(iter(images), None) if frame is None else frame),
+                    position=self._pack_action("position", position),
+                    proposal=self._pack_action("proposal", proposal),
+                    wants_help=bool(wants_help),
+                    needs_reset=self._needs_reset,
+                )
+            )
+        finally:
+            # The watchdog may have fired before the last action was executed, so stop here too.
+            if self._moving and command.action is None:
+                self._stop_by = math.inf
+                self._stop()
+            self._moving = command.action is not None
+        self._needs_reset &= not command.reset
+        return command
+
+    def report(
+        self,
+        *,
+        applied_action: Any = None,
+        reward: float = 0.0,
+        cost: float = 0.0,
+        ending: wire.EndingName | None = None,
+        success: bool | None = None,
+        final_observation: Any = None,
+    ) -> None:
+        """Say what came of the last command, if there is anything to say.
+
+        After the ending `failed`, the robot is held until a command says `reset`.
+        """
+        if ending not in (None, "terminated", "truncated", "failed"):
+            raise FleetlearnError(f"An ending is terminated, truncated or failed, not {ending!r}.")
+        self._needs_reset |= ending == "failed"
+        if not (last := self._last):
+            return
+        last.applied_action = self._pack_action("applied action", applied_action)
+        last.reward, last.cost = float(reward), float(cost)
+        last.ending, last.success = ending, None if success is None else bool(success)
+        if final_observation is not None:
+            last.observation, images = self._pack(final_observation)
+            last.images = [image.tobytes() for image in images]
+
+    def _exchange(self, step: wire.Step) -> Command:
+        with self._news:
+            self._number, self._answer, sent_at = step.number, None, time.monotonic()
+            step.last, self._last = self._last, None
+            if self.connected:
+                self._last = wire.Last(executed=False)
+                self._send(msgspec.msgpack.encode(step))
+            self._wait_for(lambda: self._answer or not self.connected, self._patience)
+            if not (self._answer and self._last):
+                return Command()
+            answer, now = self._answer, time.monotonic()
+            self._last.round_trip, action = max(now - sent_at, 1e-6), None
+            # This thread may itself have been held up since the answer came.
+            if answer["action"] is not None and now - sent_at <= self._patience:
+                action = self.spaces.native_actions(wire.numbers(answer["action"])[None])[0]
+                self._last.executed = True
+                self._stop_by = now + max(wire.SILENCE_SECONDS, 2 * self._period)
+            return Command(action, answer["reset"], answer["mode"], answer["watched"])
+
+    def _greet(self) -> None:
+        self._last = None
+        self._send(msgspec.msgpack.encode(self._hello))
+
+    def _hear(self, reply: Reply) -> None:
+        if reply["type"] == "command" and reply["number"] == self._number:
+            self._answer = reply
+        elif reply["type"] == "hold":
+            self._answer = self._answer and self._answer | {"action": None}
+            self._brake()
+
+    def _tick(self, now: float) -> None:
+        silent = not self.connected or now - self._heard_at > wire.SILENCE_SECONDS
+        if silent or now > self._stop_by:
+            self._brake()
+
+    def _brake(self) -> None:
+        if self._stop_by < math.inf:
+            self._stop_by = math.inf
+            self._stop()
+
+    def _pack(self, observation: Any) -> tuple[wire.Floats, list[np.ndarray]]:
+        try:
+            flat = self.spaces.flatten_observations([observation])
+        except ValueError as error:
+            raise FleetlearnError(f"The robot's observation {error}.") from None
+        numbers, images = split_images(flat, self.spaces.cameras)
+        return wire.floats(numbers) or b"", [image[0].astype(np.uint8) for image in images]
+
+    def _pack_action(self, name: str, action: Any) -> wire.Floats | None:
+        try:
+            return None if action is None else wire.floats(self.spaces.flatten_action(action))
+        except ValueError as error:
+            raise FleetlearnError(f"The robot's {name} {error}.") from None
+
+
+def _jpeg(frame: np.ndarray | bytes | None) -> bytes | None:
+    if frame is None or isinstance(frame, bytes):
+        return frame
+    if frame.dtype != np.uint8 or frame.ndim not in (2, 3):
+        raise FleetlearnError(
+            f"A frame must be uint8, of shape (height, width, 3). This one is {frame.dtype}, of "
+            f"shape {frame.shape}."
+        )
+    planes = np.atleast_3d(frame)
+    picture = Image.fromarray(planes[..., :3] if planes.shape[2] >= 3 else planes[..., 0])
+    picture.thumbnail(_LARGEST_FRAME)
+    content = io.BytesIO()
+    picture.save(content, "jpeg", quality=85)
+    return content.getvalue()

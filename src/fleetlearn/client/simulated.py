@@ -1,0 +1,67 @@
+"""A simulator as a member of a live fleet."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from typing import cast
+
+from fleetlearn.client.robot import Robot
+from fleetlearn.client.wire import EndingName
+from fleetlearn.data.steps import UNREPORTED, Ending
+from fleetlearn.robots.batch import Robots
+
+_USUAL_HZ = 10.0
+_FASTEST_HZ = 60.0
+_UNWATCHED_FRAME_SECONDS = 0.4
+
+
+def pace_of(simulator: Robots, wanted: float | None) -> float:
+    """Real time, if the simulator knows its period and a person could follow it."""
+    known = 0 < simulator.step_seconds < math.inf
+    return wanted or (min(1 / simulator.step_seconds, _FASTEST_HZ) if known else _USUAL_HZ)
+
+
+def follow(
+    robot: Robot,
+    simulator: Robots,
+    seed_of: Callable[[int], int],
+    ending: threading.Event,
+    *,
+    resets_itself: bool = False,
+) -> None:
+    """Run a batch of one on the server's commands, until `ending` is set."""
+    episode, frame_due, watched = 0, 0.0, False
+    simulator.reset([0], [seed_of(episode)])
+    for _ in robot.steps():
+        if ending.is_set():
+            return
+        frame = None
+        if watched or time.monotonic() >= frame_due:
+            frame, frame_due = simulator.picture(0), time.monotonic() + _UNWATCHED_FRAME_SECONDS
+        command = robot.ask(simulator.show(0)[0], frame=frame)
+        over, watched = command.reset, command.watched
+        if command.action is not None:
+            over = _execute(robot, simulator, command.action, resets_itself=resets_itself)
+        if over:
+            episode += 1
+            simulator.reset([0], [seed_of(episode)])
+
+
+def _execute(robot: Robot, simulator: Robots, action: object, *, resets_itself: bool) -> bool:
+    """Return whether a new episode can begin."""
+    outcome = simulator.step([0], simulator.spaces.flatten_action(action)[None])
+    ending, applied = Ending(outcome.ending[0]), outcome.applied_action
+    if ending is Ending.FAILED and resets_itself:
+        ending = Ending.TERMINATED
+    robot.report(
+        applied_action=None
+        if math.isnan(applied[0, 0])
+        else simulator.spaces.native_actions(applied)[0],
+        reward=outcome.reward[0],
+        cost=outcome.cost[0],
+        ending=cast(EndingName, ending.name.lower()) if ending else None,
+        success=None if outcome.success[0] == UNREPORTED else outcome.success[0],
+        final_observation=simulator.show(0)[0] if ending else None,
+    )
+    return ending in (Ending.TERMINATED, Ending.TRUNCATED)

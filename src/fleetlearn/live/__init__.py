@@ -1,0 +1,1 @@
+"""The live driver: a server for real robots and people, and its learner."""

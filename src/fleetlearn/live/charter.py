@@ -1,0 +1,202 @@
+"""What a live run is: its method, task and spaces, as `config.json` records them."""
+
+from contextlib import closing
+from dataclasses import asdict, replace
+
+from fleetlearn.client.simulated import pace_of
+from fleetlearn.client.wire import Hello
+from fleetlearn.data.files import reading
+from fleetlearn.data.run_folder import RunFolder, require_empty
+from fleetlearn.errors import FleetlearnError
+from fleetlearn.experiment.loading import load_version, recorded_spaces
+from fleetlearn.experiment.plan import library_versions, recorded_method
+from fleetlearn.experiment.settings import Settings
+from fleetlearn.live.inheritance import inherit
+from fleetlearn.live.learning import Job
+from fleetlearn.live.options import Options
+from fleetlearn.live.outbox import Message
+from fleetlearn.live.recorder import MAX_NAMES
+from fleetlearn.live.reports import Build, read_spaces
+from fleetlearn.methods import Method, resolve_method
+from fleetlearn.naming import describe
+from fleetlearn.robots.controls import Controls
+from fleetlearn.robots.spaces import Spaces
+from fleetlearn.tasks.registry import recorded_task, resolve_task
+from fleetlearn.tasks.task import Task
+
+_REMOTE = "remote"
+"""The task of a run that hosts no robots."""
+_USUAL_HORIZON = 30_000
+_RECALLED = "port", "robots", "hz", "steps", "disk_budget"
+"""The options that a resumed run takes from its folder, unless they are given."""
+_ADVICE = "Choose another --out, or add --resume to go on with a run that is there."
+
+
+class Charter:
+    """Making one checks the options, and writes nothing."""
+
+    def __init__(self, options: Options) -> None:
+        self.folder = RunFolder(options.out)
+        self.resuming = options.resume and self.folder.config_file.exists()
+        self.spaces: Spaces | None = None
+        self._build: Build | None = None
+        if self.resuming:
+            options = self._recall(options)
+        else:
+            require_empty(self.folder.path, _ADVICE)
+        self.options = options
+        self.task: Task | None = None if options.task is None else resolve_task(options.task)
+        self.method = _choose_method(options, self.folder if self.resuming else None)
+        self._controls = Controls.load(options.controls) if options.controls else None
+        self._controls = self._controls or (self.task and self.task.controls)
+        self.settings = self._choose_settings()
+        self.hz = 0.0
+        """The pace of hosted robots."""
+        if self.task:
+            with closing(self.task.open_robots(1)) as simulator:
+                self._adopt(simulator.spaces, f"The task {self.task.name}")
+                self.hz = pace_of(simulator, options.hz or (self._controls and self._controls.hz))
+        for run in (
+            [options.out] if self.resuming else filter(None, (options.policy, *options.data))
+        ):
+            self._adopt_run(RunFolder(run))
+        if options.policy and not self.resuming:
+            load_version(RunFolder(options.policy), None, self.method)
+
+    def establish(self, port: int) -> None:
+        """Write the start of the run, in a folder that this process has claimed."""
+        self.options = replace(self.options, port=port)
+        if not self.resuming:
+            require_empty(self.folder.path, _ADVICE)  # Another process may have been quicker.
+            if self.spaces:
+                inherit(self.folder, self.options, self.method, self.spaces)
+        self.folder.summary_file.unlink(missing_ok=True)
+        self._write()
+
+    def admit(self, hello: Hello, *, simulated: bool) -> bool:
+        """Refuse a robot that does not match. Return whether it has settled anything."""
+        spaces, known = read_spaces(hello), (self.spaces, self._build)
+        if self._build and not simulated:
+            self._build.require_same(Build.of(hello))
+        self._adopt(spaces, "This robot")
+        if not simulated:
+            self._build = self._build or Build.of(hello)
+        if news := known != (self.spaces, self._build):
+            self._write()
+        return news
+
+    def welcome(self, name: str) -> Message:
+        spaces, build = self.spaces, self._build
+        low, high = (bound.tolist() for bound in spaces.action_bounds) if spaces else (None, None)
+        return {
+            "type": "welcome",
+            "name": name,
+            "task": self.task.name if self.task else _REMOTE,
+            "method": self.method.name,
+            "watched": self.method.watched,
+            "spaces": spaces and spaces.to_json(),
+            "action_low": low,
+            "action_high": high,
+            "action_names": build and build.action_names,
+            "positional": bool(build and build.positional),
+            "controls": spaces and (self._controls or Controls.usual(spaces)).to_json(),
+        }
+
+    def job(self) -> Job:
+        assert self.spaces
+        return Job(
+            run=self.folder.path.resolve(),
+            method=self.method,
+            spaces=self.spaces,
+            seed=self.options.seed,
+            horizon=self.settings.robots * self.settings.steps or _USUAL_HORIZON,
+            next_version=0,
+            to_beat=None,
+            interval=self.options.train_seconds,
+            memory=int(1e9 * self.options.memory_budget),
+        )
+
+    def _recall(self, options: Options) -> Options:
+        folder, config = self.folder, self.folder.read_config()
+        if "live" not in config:
+            raise FleetlearnError(
+                f"{folder.path} is no live run. Start from it with --policy and a new --out."
+            )
+        with reading(folder.config_file):
+            recorded, task = config["live"]["options"], str(config["task"])
+        lacking = {
+            name: value for name, value in recorded.items() if getattr(options, name) is None
+        }
+        if options.task is None and task != _REMOTE:
+            lacking["task"] = recorded_task(task)
+        return replace(options, **lacking)
+
+    def _choose_settings(self) -> Settings:
+        options, protocol = self.options, self.task.protocol if self.task else {}
+        if not self.task and (options.robots or options.steps or options.demonstrations):
+            raise FleetlearnError("--robots, --steps and --demonstrations need a --task to host.")
+        robots = options.robots or int(protocol.get("robots", Settings.robots))
+        if robots > MAX_NAMES:
+            raise FleetlearnError(f"A server takes at most {MAX_NAMES:,} --robots.")
+        return Settings(
+            robots=robots,
+            humans=0,
+            steps=options.steps or 0,
+            demonstrations=options.demonstrations,
+            eval_episodes=options.eval_episodes,
+            seed=options.seed,
+            **{
+                name: int(protocol[name])
+                for name in ("takeover_steps", "reset_steps")
+                if name in protocol
+            },
+        )
+
+    def _adopt_run(self, run: RunFolder) -> None:
+        if run.read_config()["spaces"]:
+            self._adopt(recorded_spaces(run), f"The run in {run.path}")
+        if build := run.read_config().get("live", {}).get("build"):
+            self._build = self._build or Build(**build)
+            self._build.require_same(Build(**build))
+
+    def _adopt(self, spaces: Spaces, whose: str) -> None:
+        if self.spaces:
+            spaces.require_same(self.spaces, whose, "the fleet")
+            return
+        if self._controls:
+            self._controls.check(spaces)
+        self.method.check(spaces)
+        self.spaces = spaces
+
+    def _write(self) -> None:
+        options = {name: getattr(self.options, name) for name in _RECALLED}
+        self.folder.write_config(
+            {
+                "task": self.task.name if self.task else _REMOTE,
+                "method": describe(self.method),
+                "supervisors": [],
+                "settings": asdict(self.settings),
+                "spaces": self.spaces and self.spaces.to_json(),
+                "live": {"options": options, "build": self._build and asdict(self._build)},
+                "versions": library_versions(),
+            }
+        )
+
+
+def _choose_method(options: Options, resumed: RunFolder | None) -> Method:
+    source = resumed or (options.policy and RunFolder(options.policy))
+    given = options.method
+    method = (
+        recorded_method(source) if source and given is None else resolve_method(given or "iifl")
+    )
+    if resumed and describe(method) != (recorded := resumed.read_config()["method"]):
+        raise FleetlearnError(
+            f"{resumed.path} was started with --method {recorded['name']} as it then was. Resume "
+            "it with the same, or choose another --out."
+        )
+    if method.effort_of or not (method.needs_supervisors or options.frozen):
+        raise FleetlearnError(
+            f"{method.name} cannot learn live, as it explores or needs a budget. Choose another "
+            "--method, such as iifl or hg-dagger."
+        )
+    return method

@@ -1,0 +1,84 @@
+"""What the server knows of one connected operator, and whether their input still counts."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from fleetlearn.live.outbox import Outbox
+from fleetlearn.live.seat import Seat
+
+INPUT_SECONDS = 0.3
+VIEW_SECONDS = 0.45
+"""With the watch's own beat, a frozen picture stops a robot within half a second."""
+_FIRST_INPUT_SECONDS = 2.0
+"""How long a robot that is holding anyway waits for a sign of life."""
+
+
+class Takeover(NamedTuple):
+    robot: int
+    first_tick: int
+    last_tick: int
+    first_version: int
+    """The first policy that could have learned from it."""
+
+
+@dataclass(kw_only=True, eq=False)
+class Desk:
+    number: int
+    name: str
+    outbox: Outbox
+    present: bool = False
+    benched_until: float = 0.0
+    """After a lapse, others get the first chance at the robot."""
+    watching: int | None = None
+    seat: Seat | None = None
+    assignment: int = 0
+    engaged: bool = False
+    """Whether they have driven in this assignment."""
+    takeover: Takeover | None = None
+    _alive_until: float = 0.0
+    _action: Float[np.ndarray, " act"] | None = None
+    _tap: Float[np.ndarray, " act"] | None = None
+    _tap_until: float = 0.0
+    _released: bool = False
+
+    def give(self, seat: Seat | None, now: float) -> None:
+        self.seat, self.assignment, self.engaged = seat, self.assignment + 1, False
+        self._alive_until, self._action, self._tap, self._released = now, None, None, False
+
+    def hear(
+        self, tick: int, action: np.ndarray | None, *, once: bool, current: int, now: float
+    ) -> None:
+        """Take an input for the view of `tick`, unless that is stale. `current` is the robot's."""
+        assert self.seat
+        shown_at = self.seat.shown_at.get(tick, -math.inf)
+        # A slow robot's latest view is old, but no less true.
+        is_latest = tick >= current - 1 and shown_at > -math.inf
+        until = min(now + INPUT_SECONDS, math.inf if is_latest else shown_at + VIEW_SECONDS)
+        if until > now:
+            self._released = action is None and (self._released or self._action is not None)
+            self._alive_until, self._action = until, None if once else action
+            # A press that is released before the robot's next step still counts for one.
+            if action is not None and (once or not self.engaged):
+                self._tap, self._tap_until = action, until + 1 / self.seat.hello.hz
+
+    def drop_input(self) -> None:
+        self._action = self._tap = None
+
+    def is_ready(self, now: float) -> bool:
+        """Whether their robot can be told at once: they are driving, or have just let go."""
+        given = self._action is not None or self._tap is not None or self._released
+        return given and now < self._alive_until
+
+    def take_action(self, now: float) -> Float[np.ndarray, " act"] | None:
+        tap = self._tap if now < self._tap_until else None
+        action = tap if self._action is None else self._action
+        self._tap, self._released = None, False
+        return action if now < self._alive_until else None
+
+    def has_lapsed(self, now: float) -> bool:
+        driving = self.engaged or self._action is not None
+        return now >= self._alive_until + (0 if driving else _FIRST_INPUT_SECONDS)

@@ -1,0 +1,93 @@
+"""The policy's part in a batch of steps: what each robot would do, and who needs help."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from fleetlearn.data.steps import NO_POLICY
+from fleetlearn.fleet.core import Proposal
+from fleetlearn.fleet.gates import Gate, Situation, ask_gate
+from fleetlearn.fleet.ledger import Ledger
+from fleetlearn.live.seat import Need, Seat
+from fleetlearn.policies.version import PolicyVersion, noise_for
+from fleetlearn.robots.spaces import Spaces
+
+
+class Pilot(NamedTuple):
+    """A policy that has been compiled for the one batch size at which it will be called."""
+
+    policy: PolicyVersion
+    trained: bool
+    rows: int
+
+    @classmethod
+    def warmed_up(cls, policy: PolicyVersion, spaces: Spaces, *, trained: bool) -> "Pilot":
+        pilot = cls(policy, trained, rows=4 if spaces.cameras else 16)
+        sizes = spaces.observation_size, spaces.action_size
+        pilot.decide(*(np.zeros((1, size), np.float32) for size in sizes), noise_for([0], [0]))
+        return pilot
+
+    def decide(self, *columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        count = len(columns[0])
+        chunks = np.resize(np.arange(count), (-(-count // self.rows), self.rows))
+        parts = [self.policy.decide(*(column[rows] for column in columns)) for rows in chunks]
+        actions, uncertainties = (np.concatenate(part)[:count] for part in zip(*parts, strict=True))
+        return actions, uncertainties
+
+
+def propose(
+    pilot: Pilot | None, seats: Sequence[Seat], observations: np.ndarray, ledger: Ledger
+) -> Proposal:
+    """A robot's own proposal comes first. With neither that nor a policy, the action is NaN."""
+    robots = np.array([seat.robot for seat in seats])
+    previous = ledger.last_action[robots]
+    if pilot and any(seat.report.proposal is None for seat in seats):
+        noise = noise_for(robots, ledger.tick[robots] % 2**32)
+        actions, uncertainty = pilot.decide(observations, previous, noise)
+        actions[np.isnan(actions).any(axis=1)] = np.nan
+        threshold, number = pilot.policy.threshold, pilot.policy.number
+    else:
+        actions, uncertainty = np.full_like(previous, np.nan), np.full(len(seats), math.inf)
+        threshold, number = math.inf, NO_POLICY
+    versions = np.full(len(seats), number)
+    for row, seat in enumerate(seats):
+        if seat.report.proposal is not None:
+            actions[row], uncertainty[row], versions[row] = seat.report.proposal, np.nan, NO_POLICY
+        elif not (seat.simulated or (pilot and pilot.trained)):
+            actions[row] = np.nan
+    return Proposal(actions, uncertainty, threshold, versions)
+
+
+def prioritise(
+    gate: Gate, seats: Sequence[Seat], situation: Situation, untaught: Bool[np.ndarray, " robots"]
+) -> Float[np.ndarray, "robots classes"]:
+    """Set each seat's need. The method's gate comes first, and then the reasons of a live fleet."""
+    by_gate = ask_gate(gate, situation)
+    flags = zip(
+        situation.failed.tolist(),
+        untaught.tolist(),
+        (by_gate > 0).any(axis=1).tolist(),
+        strict=True,
+    )
+    for seat, row in zip(seats, flags, strict=True):
+        seat.need = _need(seat, *row)
+    asking = np.array([seat.need is not None for seat in seats])
+    priority = np.column_stack([np.where(asking[:, None], by_gate, 0.0), asking])
+    for seat, urgency in zip(seats, priority.tolist(), strict=True):
+        seat.urgency = tuple(urgency)
+    return priority
+
+
+def _need(seat: Seat, failed: bool, untaught: bool, unsure: bool) -> Need | None:
+    if failed:
+        return "failed"
+    if untaught:
+        return "untaught"
+    if seat.report.step.wants_help or seat.abandoned:
+        return "asked"
+    if seat.stall.stalled:
+        return "stalled"
+    return "unsure" if unsure and not seat.trusted_steps else None

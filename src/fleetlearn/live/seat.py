@@ -1,0 +1,103 @@
+"""What the server knows of one connected robot, beside the core's ledger."""
+
+import asyncio
+import math
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from fleetlearn.client.wire import Hello
+from fleetlearn.data.steps import NOBODY, Mode
+from fleetlearn.live.outbox import Outbox
+from fleetlearn.live.reports import Report
+from fleetlearn.live.stall import Stall
+
+Need = Literal["untaught", "unsure", "asked", "stalled", "failed"]
+
+_LONGEST_WAIT = 0.2
+
+
+class Sighting(NamedTuple):
+    """A step that operators can be shown."""
+
+    tick: int
+    report: Report
+
+
+@dataclass(kw_only=True, eq=False)
+class Seat:
+    robot: int
+    name: str
+    hello: Hello
+    simulated: bool
+    """Whether the server itself hosts it, so that an untrained policy can do no harm."""
+    outbox: Outbox
+    stall: Stall
+    answered: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set unless a step waits for its command."""
+    report: Report = field(init=False)
+    commanded: Report = field(init=False)
+    """The last that has had its command."""
+    unrecorded: bool = False
+    """Whether it has had a command, and not yet said what came of it."""
+    sighting: Sighting | None = None
+    shown_at: dict[int, float] = field(default_factory=dict)
+    """When each of its recent sightings arrived, by tick."""
+    need: Need | None = None
+    urgency: tuple[float, ...] = ()
+    mode: Mode = Mode.HOLDING
+    spoken_at: float = 0.0
+    round_trip: float | None = None
+    helped: bool = False
+    """Whether a person has driven in this episode."""
+    abandoned: bool = False
+    """Whether its operator has gone without handing it back."""
+    trusted_steps: int = 0
+    """How long it may still drive alone, however unsure, as an operator has handed it back."""
+    verdict: bool | None = None
+    """An outcome that an operator has marked."""
+    judged: bool | None = None
+    """The same, once a command has ended the episode for it."""
+    _driver: int | None = None
+    _approached: Float[np.ndarray, " act"] | None = None
+
+    @property
+    def patience(self) -> float:
+        """How long its command may wait for an operator's input."""
+        return min(0.7 / self.hello.hz, _LONGEST_WAIT)
+
+    def sight(self, tick: int, now: float) -> bool:
+        """Note its current step if there is something new to see, and say whether there is."""
+        has_camera = self.sighting and self.sighting.report.step.frame
+        if has_camera and self.report.step.frame is None:
+            return False
+        self.sighting = Sighting(tick, self.report)
+        self.shown_at[tick] = now
+        if len(self.shown_at) > max(2, math.ceil(self.hello.hz)):
+            del self.shown_at[next(iter(self.shown_at))]
+        return True
+
+    def ease(
+        self, target: Float[np.ndarray, " act"], driver: int = NOBODY
+    ) -> Float[np.ndarray, " act"]:
+        """After a handover, bring a position-controlled robot to the target at a limited speed."""
+        if self.hello.handover_speed is None or self.report.position is None:
+            return target
+        if driver != self._driver:
+            self._driver, self._approached = driver, self.report.position
+        if self._approached is None:
+            return target
+        reach = np.float32(self.hello.handover_speed) / self.hello.hz
+        eased = np.clip(target, self._approached - reach, self._approached + reach)
+        self._approached = None if (eased == target).all() else eased
+        return eased
+
+    def rest(self) -> None:
+        """Note a hold. Whoever drives next starts from where the robot then is."""
+        self._driver = None
+
+    def halt(self) -> None:
+        self.outbox.put({"type": "hold"})
+        self.rest()

@@ -1,0 +1,202 @@
+"""The live driver: it takes whichever robots have reported through the fleet's core."""
+
+import time
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from fleetlearn.client import wire
+from fleetlearn.data.steps import Mode, moves
+from fleetlearn.errors import FleetlearnError
+from fleetlearn.fleet.core import Fleet, Ids, Question, Rules
+from fleetlearn.fleet.gates import Gate, Situation
+from fleetlearn.live.desk import Desk, Takeover
+from fleetlearn.live.pilot import Pilot, prioritise, propose
+from fleetlearn.live.recorder import MAX_NAMES, Recorder
+from fleetlearn.live.reports import Report, Result
+from fleetlearn.live.roster import Roster
+from fleetlearn.live.seat import Seat
+from fleetlearn.robots.spaces import Spaces
+
+_UNTIL_CONFIRMED = 10**9
+"""As a number of reset steps."""
+
+
+class Station:
+    """It runs in the server's one event loop, and never waits."""
+
+    def __init__(
+        self,
+        spaces: Spaces,
+        gate: Gate,
+        roster: Roster,
+        recorder: Recorder,
+        *,
+        takeover_steps: int,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.spaces, self.roster, self.recorder, self.clock = spaces, roster, recorder, clock
+        self.core = Fleet(
+            robots=MAX_NAMES,
+            observation_size=spaces.observation_size,
+            action_size=spaces.action_size,
+            rules=Rules(takeover_steps=takeover_steps, reset_steps=_UNTIL_CONFIRMED),
+        )
+        recorder.restore(self.core.ledger)
+        self.pilot: Pilot | None = None
+        self._gate, self._rng = gate, np.random.default_rng(0)
+        self._arrived: list[Seat] = []
+        self._awaiting_input: dict[Seat, float] = {}
+
+    def receive(self, seat: Seat, step: wire.Step) -> None:
+        """Queue a step for the next turn. The seat's last must have been answered."""
+        report = Report.read(step, self.spaces)
+        if seat.hello.handover_speed and report.position is None:
+            raise FleetlearnError("A robot with a handover_speed must send its position.")
+        seat.report = report
+        if step.last and step.last.round_trip:
+            seat.round_trip = step.last.round_trip
+        seat.answered.clear()
+        self._arrived.append(seat)
+
+    def dismiss(self, seat: Seat, result: Result | None = None) -> None:
+        """Close the books of a robot that has gone. Its episode stays without an ending."""
+        if self.roster.seats.get(seat.robot) is not seat:
+            return
+        if seat in self._arrived:
+            self.turn()
+        if desk := self.roster.desk_of(seat):
+            self.roster.release(self.core, desk, self.clock())
+        if self._awaiting_input.pop(seat, None) is not None:
+            self._command([seat], np.ones(1, bool))
+        if seat.unrecorded:
+            self._record([seat], [result or Result()])
+        del self.roster.seats[seat.robot]
+        robots, ledger = _ids([seat]), self.core.ledger
+        self.core.retire(robots)
+        ledger.begin_episodes(robots[(ledger.step[robots] > 0) & ~ledger.failed[robots]])
+
+    def turn(self) -> list[Seat]:
+        """Answer all that can be answered. Return the seats that have something new to show."""
+        arrived, self._arrived, now = self._arrived, [], self.clock()
+        if finished := [seat for seat in arrived if seat.unrecorded]:
+            self._record(finished, [seat.report.result for seat in finished])
+        if arrived:
+            self._observe(arrived)
+        for desk in self.roster.desks.values():
+            if desk.seat and desk.has_lapsed(now):
+                self.roster.withdraw(self.core, desk, now)
+        self.roster.allocate(self.core, now)
+        ticks = self.core.ledger.tick
+        sighted = [seat for seat in arrived if seat.sight(int(ticks[seat.robot]), now)]
+        self._awaiting_input |= {seat: now + seat.patience for seat in arrived}
+        # Holding back a command lets an operator's next input act at once.
+        idle = {d.seat for d in self.roster.desks.values() if not d.is_ready(now)}
+        due = [
+            seat
+            for seat, deadline in self._awaiting_input.items()
+            if seat not in idle or now >= deadline or not self._may_move(seat)
+        ]
+        if due:
+            for seat in due:
+                del self._awaiting_input[seat]
+            grounded = [seat.need or seat.abandoned or not self._may_move(seat) for seat in due]
+            self._command(due, np.array(grounded, bool))
+        return sighted
+
+    @property
+    def next_deadline(self) -> float | None:
+        return min(self._awaiting_input.values(), default=None)
+
+    def _may_move(self, seat: Seat) -> bool:
+        recorder, failed = self.recorder, self.core.ledger.failed[seat.robot]
+        stopped = recorder.fault or recorder.standing.is_stopped(seat.robot)
+        return not (stopped or failed) and seat.verdict is None
+
+    def _observe(self, seats: Sequence[Seat]) -> None:
+        robots, ledger = _ids(seats), self.core.ledger
+        # A failure may have come while the link was down, or a confirmation been lost.
+        ledger.failed[robots] |= [seat.report.step.needs_reset for seat in seats]
+        observations = np.array([seat.report.observation for seat in seats])
+        proposal = propose(self.pilot, seats, observations, ledger)
+        actions = np.asarray(proposal.action)
+        situation = Situation(
+            observation=observations,
+            step=ledger.step[robots],
+            failed=ledger.failed[robots],
+            uncertainty=np.asarray(proposal.uncertainty),
+            threshold=proposal.threshold,
+            rationed=False,
+            rng=self._rng,
+        )
+        priority = prioritise(self._gate, seats, situation, np.isnan(actions[:, 0]))
+        # Nobody is sent to a stopped robot, unless it needs a reset.
+        stopped = [self.recorder.standing.is_stopped(seat.robot) for seat in seats]
+        priority[stopped & ~situation.failed] = 0
+        self.core.observe(robots, observations, proposal, priority)
+
+    def _command(self, seats: Sequence[Seat], grounded: np.ndarray) -> None:
+        desks, now = {desk.seat: desk for desk in self.roster.desks.values()}, self.clock()
+        watched = {d.seat.robot if d.seat else d.watching for d in self.roster.desks.values()}
+        for seat in seats:
+            if desk := desks.get(seat):
+                self._answer(desk, seat, now)
+        robots = _ids(seats)
+        modes, actions = self.core.command(robots, grounded)
+        resets = self.core.finishing_reset(robots).tolist()
+        for seat, mode, action, reset in zip(seats, modes.tolist(), actions, resets, strict=True):
+            seat.mode = Mode(mode)
+            if not moves(mode):
+                seat.rest()
+            elif seat.hello.handover_speed:
+                desk = desks.get(seat)
+                action = self.core.amend(seat.robot, seat.ease(action, desk.number if desk else -1))
+            seat.judged, seat.verdict = seat.verdict, None
+            seat.outbox.put(
+                {
+                    "type": "command",
+                    "number": seat.report.step.number,
+                    "action": wire.floats(action) if moves(mode) else None,
+                    "mode": seat.mode.name.lower(),
+                    "reset": reset or bool(seat.judged),
+                    "watched": seat.robot in watched,
+                }
+            )
+            seat.unrecorded, seat.spoken_at, seat.commanded = True, now, seat.report
+            seat.answered.set()
+
+    def _answer(self, desk: Desk, seat: Seat, now: float) -> None:
+        action, tick = desk.take_action(now), int(self.core.ledger.tick[seat.robot])
+        if action is None or not self._may_move(seat):
+            return
+        self.core.answer(Question(desk.number, seat.robot, tick), action)
+        if not (desk.engaged and desk.takeover):
+            desk.takeover = Takeover(seat.robot, tick, tick, self.recorder.standing.next_version)
+            self.roster.changed.add(desk)
+        desk.takeover, desk.engaged = desk.takeover._replace(last_tick=tick), True
+
+    def _record(self, seats: Sequence[Seat], results: Sequence[Result]) -> None:
+        steps = self.recorder.record(self.core, seats, results)
+        rows = steps.mode.tolist(), steps.reward.tolist(), steps.ending.tolist()
+        for seat, mode, reward, ending in zip(seats, *rows, strict=True):
+            seat.unrecorded = False
+            if mode == Mode.POLICY:
+                seat.trusted_steps = max(seat.trusted_steps - 1, 0)
+            elif mode != Mode.HUMAN:
+                seat.rest()
+            if ending or reward > 0 or mode == Mode.HUMAN:
+                seat.stall.restart()
+            elif mode == Mode.POLICY:
+                seat.stall.add(seat.commanded.observation)
+            if ending:
+                self._end_episode(seat)
+
+    def _end_episode(self, seat: Seat) -> None:
+        seat.rest()
+        # Whoever saw it fail is the one to reset it.
+        if not self.core.ledger.failed[seat.robot] and (desk := self.roster.desk_of(seat)):
+            self.roster.release(self.core, desk, self.clock())
+
+
+def _ids(seats: Sequence[Seat]) -> Ids:
+    return np.array([seat.robot for seat in seats])

@@ -1,0 +1,101 @@
+"""Keeping a live run within its disk."""
+
+import asyncio
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+import pyarrow as pa
+
+from fleetlearn.data.frames import without_autonomous_pictures
+from fleetlearn.data.journal import Journal
+from fleetlearn.errors import FleetlearnError
+from fleetlearn.live.recorder import Recorder
+
+_BEAT_SECONDS = 0.5
+_LEAST_FREE_BYTES = 256 * 2**20
+"""Enough to seal the log and record the stop."""
+_BEATS_PER_AUDIT = 4
+
+
+class Storage:
+    """Short of room, old autonomous pictures go first, and then old versions. Steps never do."""
+
+    def __init__(self, recorder: Recorder, budget_bytes: float) -> None:
+        self._recorder, self._folder, self._budget = recorder, recorder.folder, budget_bytes
+        self._views = Journal(self._folder.views_folder)
+        self._unthinned = {self._views: 0, Journal(self._folder.steps.frames_folder): 0}
+        self._full = False
+
+    async def keep(self) -> None:
+        while True:
+            try:
+                await self._audit()
+                for _ in range(_BEATS_PER_AUDIT):
+                    await asyncio.sleep(_BEAT_SECONDS)
+                    frames, self._recorder.frames = self._recorder.frames, []
+                    await asyncio.to_thread(self._store, frames)
+            except OSError as error:
+                self._recorder.fail(error)
+                return
+            except FleetlearnError as error:
+                self._recorder.fault = str(error)
+                return
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._store(self._recorder.frames)
+            self._views.seal()
+
+    def _store(self, frames: list[dict]) -> None:
+        if frames:
+            self._views.append(pa.RecordBatch.from_pylist(frames))
+
+    async def _audit(self) -> None:
+        recorder = self._recorder
+        while shortage := await asyncio.to_thread(self._shortage):
+            if not (await asyncio.to_thread(self._thin_pictures) or self._delete_a_version()):
+                break
+        if shortage and not recorder.fault:
+            self._full = True
+            recorder.fault = f"The fleet is stopped, as {shortage}."
+            # As a stop, it outlasts the shortage until an operator lifts it.
+            recorder.event("stopped", robot=None, reason=recorder.fault)
+        elif self._full and not shortage:
+            self._full, recorder.fault = False, None
+
+    def _shortage(self) -> str | None:
+        path = self._folder.path
+        if shutil.disk_usage(path).free < _LEAST_FREE_BYTES:
+            return f"the disk of {path} is full. Make room, and then lift the stop"
+        if self._budget < float("inf") and _size(path) > self._budget:
+            return (
+                f"{path} has outgrown its disk budget, and nothing in it can be spared. Start the "
+                "server again with --resume and a larger --disk-budget"
+            )
+        return None
+
+    def _thin_pictures(self) -> bool:
+        for journal, part in sorted(self._unthinned.items(), key=lambda item: item[1]):
+            if journal.revise(without_autonomous_pictures, part):
+                self._unthinned[journal] += 1
+                return True
+        return False
+
+    def _delete_a_version(self) -> bool:
+        standing = self._recorder.standing
+        needed = standing.live, max(standing.versions, default=None)
+        for version in self._folder.policy_versions():
+            if version not in needed:
+                self._recorder.event("deleted", version=version)
+                self._folder.policy_file(version).unlink()
+                return True
+        return False
+
+
+def _size(folder: Path) -> int:
+    total = 0
+    for path in folder.rglob("*"):
+        with suppress(FileNotFoundError):  # The log seals and renames as this looks.
+            total += path.stat().st_size
+    return total

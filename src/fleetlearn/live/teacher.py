@@ -1,0 +1,105 @@
+"""The server's side of learning: keeping the learner alive, and the right version live."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from dataclasses import replace
+
+import cloudpickle
+
+from fleetlearn.errors import FleetlearnError
+from fleetlearn.live import learning
+from fleetlearn.live.pilot import Pilot
+from fleetlearn.live.station import Station
+from fleetlearn.policies.version import PolicyVersion
+from fleetlearn.robots.child import Child, ChildLostError
+
+_LONGEST_PAUSE = 60.0
+_WORDS = {
+    "training": "training",
+    "published": "up to date",
+    "rejected": "its last version failed the check",
+    "diverged": "its last training diverged",
+}
+_logger = logging.getLogger(__name__)
+
+
+class Teacher:
+    def __init__(self, station: Station, job: learning.Job) -> None:
+        self._station, self._recorder, self._job = station, station.recorder, job
+        self._child: Child | None = None
+        self._pause = 1.0
+        self._unsettled = asyncio.Event()
+        self._unsettled.set()
+        self.status = "off"
+
+    def reconsider(self) -> None:
+        """Call this when the standing may name another version. A withdrawn one goes at once."""
+        pilot = self._station.pilot
+        if pilot and pilot.policy.number not in self._recorder.standing.versions:
+            self._station.pilot = None
+        self._unsettled.set()
+
+    def unlearn(self) -> None:
+        """Start the learner afresh, and take nothing more from the one that saw discarded data."""
+        if child := self._child:
+            self._child = None
+            child.kill()
+
+    async def keep_live(self) -> None:
+        station, standing = self._station, self._recorder.standing
+        while await self._unsettled.wait():
+            self._unsettled.clear()
+            wanted = standing.live
+            if wanted is None or (station.pilot and station.pilot.policy.number == wanted):
+                continue
+            try:
+                pilot = await asyncio.to_thread(
+                    self._load, wanted, standing.versions[wanted]["trained"]
+                )
+            except FleetlearnError as error:
+                _logger.warning("Version %d cannot go live. %s", wanted, error)
+                with suppress(FleetlearnError):
+                    self._recorder.event("deleted", version=wanted)
+                self._unsettled.set()
+                continue
+            if wanted == standing.live:
+                station.pilot = pilot
+                for seat in station.roster.seats.values():
+                    seat.stall.restart()
+
+    async def keep_learning(self) -> None:
+        while True:
+            self._child = child = Child(learning.main)
+            self.status, pause = "waiting for human steps", 0.0
+            try:
+                await self._listen(child)
+            except (ChildLostError, FleetlearnError, OSError) as loss:
+                if self._child is child:
+                    pause, self._pause = self._pause, min(2 * self._pause, _LONGEST_PAUSE)
+                    self.status = f"crashed, and starts again: {loss}"
+                    _logger.warning("The learner %s", self.status)
+            finally:
+                child.kill()
+            await asyncio.sleep(pause)
+
+    async def _listen(self, child: Child) -> None:
+        standing, folder = self._recorder.standing, self._recorder.folder
+        trained = [number for number, event in standing.versions.items() if event["trained"]]
+        job = replace(
+            self._job, next_version=standing.next_version, to_beat=max(trained, default=None)
+        )
+        await asyncio.to_thread(child.send, cloudpickle.dumps(job))
+        while (news := await asyncio.to_thread(child.receive, None)) and self._child is child:
+            self.status = _WORDS[kind := news.pop("kind")]
+            if kind == "published":
+                version, self._pause = news["version"], 1.0
+                learning.candidate_file(folder, version).replace(folder.policy_file(version))
+            if kind != "training":
+                self._recorder.event(kind, **news)
+                self.reconsider()
+
+    def _load(self, version: int, trained: bool) -> Pilot:
+        file, spaces = self._recorder.folder.policy_file(version), self._job.spaces
+        policy = PolicyVersion.load(file, self._job.method.policy, spaces)
+        return Pilot.warmed_up(policy, spaces, trained=trained)

@@ -1,0 +1,162 @@
+"""The real server and real clients: when a robot moves, and when it must not."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from live_fleet import LINE, drive, events, logged, until
+
+import fleetlearn as fl
+from fleetlearn.data.steps import Ending, Mode
+
+OWN_POLICY = {"proposal": [0.25]}
+
+
+@pytest.fixture
+def rig(rig):
+    rig.serve(frozen=True, stall_seconds=0)
+    return rig
+
+
+def test_a_robot_holds_until_its_operator_gives_input_and_waiting_is_no_label(rig):
+    arm = rig.arm()
+    assert arm.holds()
+    operator = rig.operator()
+    drive(operator, lambda _: None, steps=5)
+    assert arm.holds()
+
+    drive(operator, lambda seen: -seen, steps=30)
+    rig.close()
+
+    log = logged(rig.out)
+    human = log[log.mode == Mode.HUMAN]
+    assert len(human) == sum(command.action is not None for command in arm.commands) > 0
+    assert set(log.mode) == {Mode.HUMAN, Mode.HOLDING}
+    assert log.tick.tolist() == list(range(len(log)))
+    assert set(-human.action[:, 0]) <= set(log.observation[:, 0])
+
+
+def test_a_teams_own_policy_drives_until_it_asks_and_then_holds_as_nobody_is_free(rig):
+    arm = rig.arm(extras=OWN_POLICY)
+    assert arm.await_mode("policy").action == [0.25]
+
+    arm.extras = OWN_POLICY | {"wants_help": True}
+
+    assert arm.holds()
+    drive(rig.operator(), lambda _: [7.0], steps=10)
+    assert [1.0] in [command.action for command in arm.commands]
+
+
+def test_a_failed_robot_holds_until_an_operator_confirms_the_reset(rig):
+    arm = rig.arm(extras=OWN_POLICY)
+    arm.await_mode("policy")
+    arm.to_report = {"ending": "failed", "success": False}
+    arm.await_mode("waiting")
+    operator = rig.operator()
+    drive(operator, lambda _: [1.0], steps=20)
+    assert arm.holds()
+    assert not any(command.reset for command in arm.commands)
+
+    operator.take(0)
+    operator.reset_done(0)
+
+    arm.await_mode("policy")
+    assert any(command.reset for command in arm.commands)
+    rig.close()
+    assert [end for end in logged(rig.out).ending if end][:2] == [Ending.FAILED, Ending.RESET]
+
+
+@pytest.mark.parametrize("fault", ["break", "closed", "frozen"])
+def test_an_operator_who_is_gone_leaves_the_robot_stopped_and_in_the_queue(rig, fault):
+    arm, first = rig.arm(extras=OWN_POLICY), rig.operator()
+    first.take(0)
+    for view in first.views():
+        first.drive(view, [1.0])
+        if any(command.mode == "human" for command in arm.commands):
+            break
+    second = rig.operator("second")
+
+    if fault == "break":
+        first.set_present(False)
+    elif fault == "closed":
+        rig.tokens.revoke("first")
+
+    until(lambda: second.robot == 0)
+    assert arm.holds()
+
+
+def test_only_an_operator_lifts_a_stop(rig):
+    arms, operator = [rig.arm(name, extras=OWN_POLICY) for name in "ab"], rig.operator()
+
+    operator.stop(0)
+    assert arms[0].holds()
+    arms[1].await_mode("policy")
+    operator.stop()
+    assert arms[1].holds()
+    assert rig.arm("a", extras=OWN_POLICY).holds()
+    assert (latecomer := rig.arm("c", extras=OWN_POLICY)).holds()
+    operator.lift()
+
+    latecomer.await_mode("policy")
+    assert [robot["name"] for robot in operator.fleet["robots"] if robot["stopped"]] == ["a"]
+    assert "taken this name" in str(arms[0].error)
+
+
+def test_two_operators_never_get_one_robot(rig):
+    rig.arm()
+    operators = [rig.operator(name) for name in ("first", "second")]
+    until(lambda: any(operator.robot == 0 for operator in operators))
+    holder, other = sorted(operators, key=lambda operator: operator.robot is None)
+    drive(holder, lambda _: None, steps=1)
+
+    with pytest.raises(fl.FleetlearnError, match="has arm"):
+        other.take(0)
+
+
+def test_an_operator_marks_how_an_episode_ended(rig):
+    arm, operator = rig.arm(extras=OWN_POLICY), rig.operator()
+    arm.await_mode("policy")
+
+    operator.mark(0, success=True)
+    arm.next_commands()
+    operator.mark(0, success=False)
+    until(lambda: operator.robot == 0)
+    rig.close()
+
+    ends = (log := logged(rig.out))[log.ends_episode]
+    assert ends.success.tolist() == [1, 0]
+    assert ends.episode.tolist() == [0, 1]
+    assert len(events(rig.out, "outcome")) == 2
+
+
+def test_the_log_holds_what_was_really_applied_and_the_frames(rig):
+    picture = np.full((48, 64, 3), 200, np.uint8)
+    arm = rig.arm(extras=OWN_POLICY | {"frame": picture})
+    operator = rig.operator()
+    arm.await_mode("policy")
+    for _ in range(5):
+        arm.to_report = {"applied_action": [0.125], "reward": 2.0}
+        arm.next_commands(1)
+    operator.take(0)
+
+    view = next(operator.views())
+    rig.close()
+
+    log = logged(rig.out)
+    assert set(log.action[log.moved & (log.reward == 2), 0]) == {0.125}
+    np.testing.assert_allclose(view.image, picture, atol=2)
+    assert len(pd.read_parquet(rig.out / "log" / "_views")) == len(log)
+
+
+def test_a_robot_stops_by_itself_when_its_loop_hangs_or_the_server_goes(rig):
+    stops = []
+    token = rig.tokens.issue("robot", "arm")
+    with fl.Robot(rig.url, token=token, stop=lambda: stops.append(1), hz=20, **LINE) as robot:
+        until(lambda: robot.ask([0.0], **OWN_POLICY).action is not None)
+        stops.clear()
+        until(lambda: stops)
+
+        until(lambda: robot.ask([0.0], **OWN_POLICY).action is not None)
+        rig.close()
+        stops.clear()
+        assert robot.ask([0.0], **OWN_POLICY).action is None
+        assert stops
