@@ -103,4 +103,5 @@ def _png(image: np.ndarray) -> bytes:
 
 
 def _decode(pngs: Sequence[bytes]) -> np.ndarray:
-    return np.concatenate([np.ravel(Image.open(io.BytesIO(png), formats=["png"])) for png in pngs])
+    images = [np.asarray(Image.open(io.BytesIO(png), formats=["png"])) for png in pngs]
+    return np.concatenate(images, axis=None)

@@ -37,17 +37,19 @@ class Sight(NamedTuple):
 
 
 class Encoder(eqx.Module):
-    """Two convolutions, then where each of 16 maps peaks (Levine et al., 2016)."""
+    """A convolution and a separable one, then where each of 16 maps peaks (Levine et al., 2016)."""
 
     patches: Float[Array, "patch width"]
-    neighbours: Float[Array, "3 3 width width"]
+    neighbours: Float[Array, "3 3 width"]
+    mixing: Float[Array, "width width"]
     biases: Float[Array, "2 width"]
     maps: Float[Array, "width keypoints"]
 
     def __init__(self, channels: int, *, key: PRNGKeyArray) -> None:
-        keys, draw = jax.random.split(key, 3), jax.nn.initializers.lecun_uniform()
+        keys, draw = jax.random.split(key, 4), jax.nn.initializers.lecun_uniform()
         self.patches = draw(keys[0], (_PATCH**2 * channels, _WIDTH))
-        self.neighbours = draw(keys[1], (3, 3, _WIDTH, _WIDTH))
+        self.neighbours = draw(keys[1], (9, _WIDTH)).reshape(3, 3, _WIDTH)
+        self.mixing = draw(keys[3], (_WIDTH, _WIDTH))
         self.biases = jnp.zeros((2, _WIDTH))
         self.maps = draw(keys[2], (_WIDTH, _KEYPOINTS))
 
@@ -61,17 +63,16 @@ class Encoder(eqx.Module):
         tiles = light.reshape(rows, _PATCH, columns, -1).swapaxes(1, 2).reshape(rows * columns, -1)
         sums = tiles @ self.patches
         local = jax.nn.relu(2 * (sums - sums.mean(axis=0)) + self.biases[0])
-        around = jax.lax.conv_general_dilated(
-            local.reshape(1, rows, columns, -1),
-            self.neighbours,
-            window_strides=(1, 1),
-            padding="SAME",
-            dimension_numbers=("NHWC", "HWIO", "NHWC"),
+        # Inside a loop of updates, XLA's own convolution is eight times slower on a CPU.
+        padded = jnp.pad(local.reshape(rows, columns, -1), ((1, 1), (1, 1), (0, 0)))
+        shifts = np.ndindex(3, 3)
+        around = sum(
+            padded[i : i + rows, j : j + columns] * self.neighbours[i, j] for i, j in shifts
         )
-        wider = local + jax.nn.relu(around.reshape(local.shape) + self.biases[1])
+        wider = local + jax.nn.relu(jnp.reshape(around, local.shape) @ self.mixing + self.biases[1])
         attention = jax.nn.softmax(2 * wider @ self.maps, axis=0)
         places = np.mgrid[-2 : 2 : rows * 1j, -2 : 2 : columns * 1j].reshape(2, -1)
-        return (places @ attention).ravel()
+        return jnp.matmul(places, attention).ravel()
 
 
 def _augment(image: UInt8[Array, "h w c"], key: PRNGKeyArray) -> Float[Array, "h wc"]:

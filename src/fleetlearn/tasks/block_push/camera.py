@@ -43,12 +43,16 @@ class Camera(NamedTuple):
             (_GOAL, abs(points - goal) - GOAL_RADIUS),
             (CUBE_COLOUR, _from_square((points - cube.centre) * cmath.rect(1, -cube.angle), SIDE)),
         )
-        picture = np.float32(_FLOOR)[:, None, None]
+        picture = _plane(_FLOOR)
         for colour, distance in layers:
             cover = np.clip(0.5 - distance / pixel, 0, 1)
-            picture = picture + cover * (np.float32(colour)[:, None, None] - picture)
+            picture = picture + cover * (_plane(colour) - picture)
         picture *= self.light[:, None, None] * (1 + (points * self.shading).real)
         return np.moveaxis(picture.clip(0, 255).round(), 0, -1).astype(np.uint8, order="C")
+
+
+def _plane(colour: tuple[int, int, int]) -> Float[np.ndarray, "3 1 1"]:
+    return np.array(colour, np.float32)[:, None, None]
 
 
 def _from_square(points: Complex[np.ndarray, "h w"], side: float) -> Float[np.ndarray, "h w"]:
