@@ -64,11 +64,15 @@ def test_each_robot_is_drawn_as_it_is_now(batch):
     ("make_env", "tries"),
     [(Blind, 0), (partial(Counter, lacks_pygame), 1), (partial(Counter, lambda: None), 1)],
 )
-def test_what_cannot_draw_has_no_picture_and_is_not_asked_again(make_env, tries, caplog):
-    robots = GymRobots(make_env, 1)
+def test_what_cannot_draw_has_no_picture_and_is_not_asked_again(
+    make_env, tries, caplog, monkeypatch
+):
+    monkeypatch.setattr("fleetlearn.robots.camera._UNDRAWABLE", set())
+    robots, others = GymRobots(make_env, 1), GymRobots(make_env, 1)
     robots.reset([0], [0])
+    others.reset([0], [0])
 
-    assert [robots.picture(0), robots.picture(0)] == [None, None]
+    assert [robots.picture(0), robots.picture(0), others.picture(0)] == [None] * 3
 
     assert robots.show(0)[1].renders == len(caplog.records) == tries
     assert robots.step([0], STEP).observation == 1

@@ -1,5 +1,6 @@
 """What the console needs of the built-in tasks."""
 
+import os
 import subprocess
 import sys
 from contextlib import closing
@@ -57,6 +58,23 @@ def test_the_road_turns_round_a_car_that_stays_put_and_looking_changes_nothing()
     ahead = [np.flatnonzero(picture[150].max(axis=-1) < 100).mean() for picture in (first, last)]
     assert "ArrowLeft" in steering.more
     assert ahead[1] > ahead[0] + 10
+
+
+@pytest.mark.parametrize(
+    ("opengl", "expected"),
+    [("osmesa", "(first != second).any()"), ("disable", "first is second is None")],
+)
+def test_a_mujoco_batch_draws_each_robot_if_there_is_opengl(opengl, expected):
+    program = f"""
+from fleetlearn.tasks.registry import resolve_task
+robots = resolve_task("ant").open_robots(2)
+robots.reset([0, 1], [0, 1])
+first, second = map(robots.picture, (0, 1))
+assert {expected}
+robots.close()
+"""
+    environment = os.environ | {"MUJOCO_GL": opengl}
+    subprocess.run([sys.executable, "-c", program], check=True, env=environment)
 
 
 def test_looking_up_a_task_loads_neither_jax_nor_matplotlib():

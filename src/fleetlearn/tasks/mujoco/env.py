@@ -1,6 +1,5 @@
 """A world as a Gymnasium environment: a batch of one."""
 
-import warnings
 from collections.abc import Callable
 from contextlib import closing
 from typing import Any
@@ -13,8 +12,8 @@ from fleetlearn.data.steps import Ending
 from fleetlearn.errors import FleetlearnError, unknown_name
 from fleetlearn.robots.batch import Robots
 from fleetlearn.robots.gym_robots import GymRobots
-from fleetlearn.tasks.mujoco.loading import OPENGL_ADVICE, import_mujoco
 from fleetlearn.tasks.mujoco.simulation import Simulation
+from fleetlearn.tasks.mujoco.viewer import Viewer
 from fleetlearn.tasks.mujoco.world import World
 from fleetlearn.tasks.mujoco.worlds import WORLDS
 
@@ -38,7 +37,7 @@ class MujocoEnv(gym.Env):
         self.action_space = self.simulation.spaces.action
         self.dt = world.step_seconds
         self.metadata = self.metadata | {"render_fps": round(1 / self.dt)}
-        self._renderer: Any = None
+        self._viewer = Viewer(self.simulation.model, _HEIGHT, _WIDTH)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -62,22 +61,10 @@ class MujocoEnv(gym.Env):
         return outcome.observation[0], float(outcome.reward[0]), fallen, late, info
 
     def render(self) -> UInt8[np.ndarray, "height width 3"] | None:  # type: ignore[override]
-        if self.render_mode is None:
-            return None
-        mujoco, model = import_mujoco(), self.simulation.model
-        if self._renderer is None:
-            self._renderer = _open_renderer(model)
-        # On a copy of the pose, so that looking changes no episode.
-        data = mujoco.MjData(model)
-        data.qpos = self.simulation.qpos[0]
-        mujoco.mj_forward(model, data)
-        self._renderer.update_scene(data, "view")
-        return self._renderer.render()
+        return self._viewer.draw(self.simulation.qpos[0]) if self.render_mode else None
 
     def close(self) -> None:
-        if self._renderer is not None:
-            self._renderer.close()
-            self._renderer = None
+        self._viewer.close()
 
 
 def open_batch(make_env: Callable[[], gym.Env], count: int) -> Robots:
@@ -87,13 +74,3 @@ def open_batch(make_env: Callable[[], gym.Env], count: int) -> Robots:
             return Simulation(env.simulation.world, count)
     # What a wrapper or a subclass adds would be lost in the batch.
     return GymRobots(make_env, count)
-
-
-def _open_renderer(model: Any) -> Any:
-    try:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # GLFW's complaints
-            return import_mujoco().Renderer(model, _HEIGHT, _WIDTH)
-    except Exception as error:
-        raise FleetlearnError(
-            f"Cannot draw, as MuJoCo found no OpenGL ({error}). {OPENGL_ADVICE}"
-        ) from error

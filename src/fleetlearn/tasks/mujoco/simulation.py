@@ -9,11 +9,14 @@ from jaxtyping import Float, Int
 
 from fleetlearn.data.steps import Ending
 from fleetlearn.robots.batch import Outcome
+from fleetlearn.robots.camera import Picture
 from fleetlearn.robots.spaces import Spaces
 from fleetlearn.tasks.mujoco.loading import import_mujoco
+from fleetlearn.tasks.mujoco.viewer import Viewer
 from fleetlearn.tasks.mujoco.world import Reading, Rows, State, World
 
 _NEVER = -1
+_PICTURE_SIZE = 240, 320
 
 
 class Simulation:
@@ -38,6 +41,7 @@ class Simulation:
         self._observations = np.zeros((count, world.observation_size), np.float32)
         self._ages, self._next_shoves = np.zeros(count, int), np.full(count, _NEVER)
         self._rngs: dict[int, np.random.Generator] = {}
+        self._viewer = Viewer(self.model, *_PICTURE_SIZE, rough=True)
 
     def reset(self, robots: Sequence[int], seeds: Sequence[int]) -> Float[np.ndarray, "robots obs"]:
         return self.restart(robots, [np.random.default_rng(seed) for seed in seeds])
@@ -81,8 +85,11 @@ class Simulation:
         """The simulator is the whole batch: `qpos[robot]` and `qvel[robot]` are the true state."""
         return self._observations[robot].copy(), self
 
+    def picture(self, robot: int) -> Picture | None:
+        return self._viewer.glance(self.qpos[robot]) if robot in self._rngs else None
+
     def close(self) -> None:
-        """There is nothing to give back but memory."""
+        self._viewer.close()
 
     def _shove(self, ids: Int[np.ndarray, " robots"]) -> None:
         if shoves := self.world.shoves:
