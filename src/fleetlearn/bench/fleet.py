@@ -1,4 +1,4 @@
-"""The experiments of the IIFL paper: three MuJoCo tasks, plain and shifted, and block pushing."""
+"""The experiments of the IIFL paper: MuJoCo, plain and shifted, and block pushing; and a long arm."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from fleetlearn.policies.langevin import LangevinPolicy
 from fleetlearn.tasks.registry import BUILT_IN
 
 _PLAIN = "ball-balance", "ant", "anymal"
-_TASKS = (*_PLAIN, *(f"{task}-shifted" for task in _PLAIN), "block-push")
+_TASKS = (*_PLAIN, *(f"{task}-shifted" for task in _PLAIN), "block-push", "long-arm")
 _METHODS = methods.BC, methods.IBC, methods.ENSEMBLE_DAGGER, methods.IIFL_RANDOM, methods.IIFL
 
 REDUCED_LANGEVIN = replace(

@@ -7,14 +7,21 @@ import gymnasium as gym
 
 from fleetlearn.errors import FleetlearnError, unknown_name
 from fleetlearn.naming import import_named, name_of
-from fleetlearn.tasks import block_push, maze, two_routes
+from fleetlearn.tasks import block_push, long_arm, maze, two_routes
 from fleetlearn.tasks.metadrive import task as metadrive
 from fleetlearn.tasks.mujoco import task as mujoco
 from fleetlearn.tasks.task import Task
 
 BUILT_IN = {
     task.name: task
-    for task in (*maze.TASKS, two_routes.TASK, block_push.TASK, metadrive.TASK, *mujoco.TASKS)
+    for task in (
+        *maze.TASKS,
+        two_routes.TASK,
+        block_push.TASK,
+        long_arm.TASK,
+        metadrive.TASK,
+        *mujoco.TASKS,
+    )
 }
 
 TaskLike = Task | Callable[[], gym.Env] | str
