@@ -18,7 +18,7 @@ from fleetlearn.policies.stochastic import GaussianPolicy
 from fleetlearn.tasks.mujoco.ant import Ant
 from fleetlearn.tasks.mujoco.anymal import Anymal
 from fleetlearn.tasks.mujoco.ball_balance import BallBalance
-from fleetlearn.tasks.mujoco.world import Rows, Shoves, World
+from fleetlearn.tasks.mujoco.world import Rows, Shoves, Start, World
 
 _POLICY = GaussianPolicy(width=64, first_spread=0.35)
 _RULE = PPO(width=64, batch=512, learning_rate=1e-3, discount=0.98, trace_decay=0.9)
@@ -59,9 +59,19 @@ class Recipe:
         return min(2 * round_number / self.rounds, 1.0)
 
 
+class _HardThrows(BallBalance):
+    """It is the fast throws that get away, and the task has too few of them to learn from."""
+
+    def start(self, rest: Float[np.ndarray, " nq"], rng: np.random.Generator) -> Start:
+        throws = [BallBalance.start(self, rest, rng) for _ in range(rng.choice([1, 8]))]
+        return max(throws, key=lambda throw: np.hypot(*throw.qvel[:2]))
+
+
 def _steadiness(observation: Rows) -> Float[np.ndarray, " robots"]:
-    """An ant falls by flipping over in mid-leap, long after the step that was to blame."""
-    return 5 * (observation[:, 10] - 1) - 0.1 * np.square(observation[:, 4:6]).sum(axis=1)
+    """An ant falls by flipping over in mid-leap, and the more often the faster it runs."""
+    haste = np.maximum(np.linalg.norm(observation[:, 1:3], axis=1) - 3.5, 0)
+    tumbling = np.square(observation[:, 4:6]).sum(axis=1)
+    return 5 * (observation[:, 10] - 1) - 0.1 * tumbling - 1.5 * haste
 
 
 def _nearness_to_command(observation: Rows) -> Float[np.ndarray, " robots"]:
@@ -74,14 +84,14 @@ RECIPES = {
     recipe.world.name: recipe
     for recipe in (
         Recipe(
-            world=BallBalance(episode_steps=150, shoves=Shoves(speed=1.5, every=100)),
-            rounds=300,
-            reward_scale=0.15,
-            fall_penalty=20,
+            world=_HardThrows(episode_steps=120, shoves=Shoves(speed=1.5, every=100)),
+            rounds=240,
+            reward_scale=0.1,
+            fall_penalty=40,
         ),
         Recipe(
             world=Ant(episode_steps=400, shoves=Shoves(speed=2.5, spin=6, every=120)),
-            rounds=360,
+            rounds=300,
             reward_scale=0.04,
             fall_penalty=150,
             hint=_steadiness,
