@@ -1,9 +1,12 @@
 """A real server on loopback, with real clients round it."""
 
+import os
+import signal
 import threading
 import time
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import tiny_runs
@@ -13,6 +16,7 @@ import fleetlearn as fl
 from fleetlearn.data.run_folder import RunFolder
 from fleetlearn.data.steps import Steps
 from fleetlearn.fleet.gates import WhenUncertain
+from fleetlearn.learners.objectives import cloning
 
 IIFL = replace(tiny_runs.IIFL, gate=WhenUncertain())
 LINE = {"observation_space": Box(-1, 1, (1,)), "action_space": Box(-1, 1, (1,))}
@@ -21,9 +25,10 @@ LINE = {"observation_space": Box(-1, 1, (1,)), "action_space": Box(-1, 1, (1,))}
 def until(condition, seconds=120):
     """Wait for a condition, for long enough that a busy machine fails no test."""
     deadline = time.monotonic() + seconds
-    while not (result := condition()):
+    while (began := time.thread_time()) and not (result := condition()):
         assert time.monotonic() < deadline, "The condition never held."
-        time.sleep(0.02)
+        # A condition that is costly to check must not starve what it waits for.
+        time.sleep(0.02 + min(10 * (time.thread_time() - began), 1))
     return result
 
 
@@ -89,6 +94,20 @@ def drive(operator, answer, steps):
     """Answer so many views, each with `answer(observation)`."""
     for _, view in zip(range(steps), operator.views(timeout=60), strict=False):
         operator.drive(view, answer(view.observation), once=True)
+
+
+@dataclass(frozen=True)
+class Fatal:
+    """Cloning, which kills the first learner that trains with it."""
+
+    marker: str
+    server: int
+
+    def __call__(self, *label):
+        if os.getpid() != self.server and not Path(self.marker).exists():
+            Path(self.marker).touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return cloning(*label)
 
 
 class Rig(ExitStack):

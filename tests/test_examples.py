@@ -1,8 +1,10 @@
 import json
 import shutil
+import threading
 from dataclasses import replace
 from pathlib import Path
 
+import live_robot
 import own_method
 import own_task
 import pytest
@@ -55,3 +57,17 @@ def test_own_gate_resets_failed_robots_before_it_helps_unsure_ones(tmp_path):
     assert helped
     assert reset
     assert waited <= reset
+
+
+def test_the_cart_is_driven_to_its_mark_by_an_operator(rig, monkeypatch):
+    rig.serve(frozen=True)
+    monkeypatch.setenv("FLEETLEARN_TOKEN", rig.tokens.issue("robot", "cart"))
+    cart = threading.Thread(target=live_robot.work, args=[rig.url, 1], daemon=True)
+    cart.start()
+
+    for view in (operator := rig.operator()).views(timeout=5):
+        operator.drive(view, -5 * view.observation)
+    cart.join()
+
+    rig.close()
+    assert read_log(rig.out).success.dropna().tolist() == [True]

@@ -5,7 +5,7 @@ import pytest
 import tiny_runs
 
 import fleetlearn as fl
-from fleetlearn.bench import results, speed, suites
+from fleetlearn.bench import live, results, speed, suites
 from fleetlearn.bench.cases import Dice, Learning, Yardstick
 from fleetlearn.cli.main import main
 from fleetlearn.fleet.gates import AtRandom
@@ -91,10 +91,21 @@ def test_random_allocation_gets_the_effort_of_its_model_which_runs_once(tmp_path
     assert "iifl-random in" not in (tmp_path / "maze.html").read_text()
 
 
+def test_the_live_suite_accounts_for_every_step(tmp_path, monkeypatch):
+    monkeypatch.setattr(live, "LOADS", [live.Load("few", 4)])
+    monkeypatch.setattr(live, "_MOST_SECONDS", 6.0)
+
+    (record,) = fl.benchmark("live", out=tmp_path, quiet=True)
+
+    assert (record["robots"], record["hz"], record["lost_steps"]) == (4, 20, 0)
+    assert record["steps"] >= 4
+    assert 0 < record["p50_ms"] <= record["p99_ms"]
+
+
 def test_the_fleet_suite_keeps_to_the_papers_protocol():
     cases = {(case.task, case.name): case for case in suites.FLEET.cases}
 
-    assert len(cases) == 7 * 6 + 1
+    assert len(cases) == 8 * 6 + 1
     assert cases["ant-shifted", "ibc"].options == {"demonstrations": 10}
     assert cases["ant", "iifl"].options == {}
 

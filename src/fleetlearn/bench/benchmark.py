@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from fleetlearn.bench import speed
+from fleetlearn.bench import live, speed
 from fleetlearn.bench.cases import Case, Learning
 from fleetlearn.bench.results import Record, Results, stamp_of
 from fleetlearn.bench.suites import SUITES
@@ -35,11 +35,11 @@ def benchmark(
     The options are those of `fleetlearn bench --help`.
     """
     checked_numbers({"seeds": seeds})
-    known = [*SUITES, "speed"]
+    known: dict[str, Sequence[Any]] = {name: one.cases for name, one in SUITES.items()}
+    known |= {"speed": speed.WORKLOADS, "live": live.LOADS}
     if suite not in known:
         raise unknown_name("suite", suite, known, f"Choose from {', '.join(known)}.")
-    offered: Sequence[Any] = speed.WORKLOADS if suite == "speed" else SUITES[suite].cases
-    chosen = _choose(suite, offered, methods, tasks)
+    chosen = _choose(suite, known[suite], methods, tasks)
     folder = Path(out).expanduser()
     marker = folder / f".{suite}"
     if not marker.exists():
@@ -50,6 +50,9 @@ def benchmark(
         if suite == "speed":
             records = speed.measure(chosen, baseline, baseline_python, results, quiet=quiet)
             table = tabulate(records, speed.COLUMNS)
+        elif suite == "live":
+            records = live.measure(chosen, results, quiet=quiet)
+            table = tabulate(records, live.COLUMNS)
         else:
             records = _Bench(folder, results, quiet).measure(chosen, seeds)
             table = tabulate(SUITES[suite].relate(records), SUITES[suite].columns)

@@ -34,7 +34,7 @@ class Learning:
     def effort_of(self) -> "Learning | None":
         """The case whose human steps are this one's budget."""
         model = None if "human_budget" in self.options else self.method.effort_of
-        return model and replace(self, method=model)
+        return replace(self, method=model) if model else None
 
     def measure(self, seed: int, folder: Path, *, quiet: bool) -> Record:
         options = {"task": self.task, "method": self.method, **self.options}

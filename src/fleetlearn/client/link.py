@@ -1,6 +1,7 @@
 """A connection to the server that keeps itself up, in a thread of its own."""
 
 import asyncio
+import logging
 import os
 import ssl
 import threading
@@ -21,6 +22,7 @@ _TICK_SECONDS = 0.02
 _RETRY_SECONDS = 0.5
 _DEAD_SECONDS = 3.0
 _SCHEMES = {"http": "ws", "https": "wss", "ws": "ws", "wss": "wss"}
+_logger = logging.getLogger(__name__)
 
 Reply = dict[str, Any]
 
@@ -114,6 +116,7 @@ class Link(ABC):
     async def _keep_connected(self) -> None:
         options: dict[str, Any] = {"compression": None, "max_size": None, "close_timeout": 0.5}
         options["additional_headers"] = {"Authorization": f"Bearer {self._token}"}
+        told_after = None
         while True:
             try:
                 async with connect(self._url, ssl=self._tls, proxy=None, **options) as socket:
@@ -123,7 +126,10 @@ class Link(ABC):
                     f"The certificate of {self._url} is not trusted ({error.verify_message}). "
                     "If it is your own, name its file with --ca, or `ca=`."
                 ) from None
-            except (OSError, WebSocketException):
+            except (OSError, WebSocketException) as error:
+                if told_after != self._heard_at:
+                    told_after, reason = self._heard_at, str(error) or "no answer"
+                    _logger.warning("No link to %s (%s). Trying again.", self._url, reason)
                 await asyncio.sleep(_RETRY_SECONDS)
 
     async def _converse(self, socket: ClientConnection) -> None:

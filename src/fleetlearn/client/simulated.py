@@ -10,14 +10,16 @@ from fleetlearn.client.robot import Robot
 from fleetlearn.client.wire import EndingName
 from fleetlearn.data.steps import UNREPORTED, Ending
 from fleetlearn.robots.batch import Robots
+from fleetlearn.robots.controls import Controls
 
 _USUAL_HZ = 10.0
 _FASTEST_HZ = 60.0
 _UNWATCHED_FRAME_SECONDS = 0.4
 
 
-def pace_of(simulator: Robots, wanted: float | None) -> float:
-    """Real time, if the simulator knows its period and a person could follow it."""
+def pace_of(simulator: Robots, wanted: float | None, controls: Controls | None) -> float:
+    """By default real time, if the simulator knows its period and a person could follow it."""
+    wanted = wanted or (controls.hz if controls else None)
     known = 0 < simulator.step_seconds < math.inf
     return wanted or (min(1 / simulator.step_seconds, _FASTEST_HZ) if known else _USUAL_HZ)
 

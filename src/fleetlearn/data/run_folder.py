@@ -88,10 +88,12 @@ class RunFolder:
             was_new = not self.config_file.exists()
             try:
                 yield
-            finally:
-                self._events.seal()
+            except BaseException:
                 if was_new and _visible(self.path) == [self.config_file]:
                     self.config_file.unlink()
+                raise
+            finally:
+                self._events.seal()
 
 
 def require_empty(path: Path, advice: str) -> None:

@@ -105,6 +105,10 @@ class StepLog:
                     self._failure = error
                     raise
 
+    def seal_frames(self) -> None:
+        with self._flushing:
+            self._frames.seal()
+
     def _encode(self, rows: Steps) -> pa.RecordBatch:
         if not self._cameras:
             return to_arrow(rows)

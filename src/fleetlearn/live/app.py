@@ -132,7 +132,8 @@ def _guarded(
         async with asyncio.TaskGroup() as group:
             sender = group.create_task(_send(socket, outbox, dialect))
             listener = group.create_task(attend(socket, outbox))
-            await asyncio.wait([listener, outbox.refusal], return_when=asyncio.FIRST_COMPLETED)
+            endings: list[asyncio.Future[Any]] = [listener, outbox.refusal]
+            await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
             listener.cancel()
             sender.cancel()
         if outbox.refusal.done():

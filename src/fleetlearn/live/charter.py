@@ -47,15 +47,15 @@ class Charter:
         self.options = options
         self.task: Task | None = None if options.task is None else resolve_task(options.task)
         self.method = _choose_method(options, self.folder if self.resuming else None)
-        self._controls = Controls.load(options.controls) if options.controls else None
-        self._controls = self._controls or (self.task and self.task.controls)
+        usual = self.task.controls if self.task else None
+        self._controls = Controls.load(options.controls) if options.controls else usual
         self.settings = self._choose_settings()
         self.hz = 0.0
         """The pace of hosted robots."""
         if self.task:
             with closing(self.task.open_robots(1)) as simulator:
                 self._adopt(simulator.spaces, f"The task {self.task.name}")
-                self.hz = pace_of(simulator, options.hz or (self._controls and self._controls.hz))
+                self.hz = pace_of(simulator, options.hz, self._controls)
         for run in (
             [options.out] if self.resuming else filter(None, (options.policy, *options.data))
         ):

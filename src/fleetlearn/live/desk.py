@@ -56,14 +56,15 @@ class Desk:
         assert self.seat
         shown_at = self.seat.shown_at.get(tick, -math.inf)
         # A slow robot's latest view is old, but no less true.
-        is_latest = tick >= current - 1 and shown_at > -math.inf
-        until = min(now + INPUT_SECONDS, math.inf if is_latest else shown_at + VIEW_SECONDS)
+        period = 1 / self.seat.hello.hz
+        lifetime = max(VIEW_SECONDS, 1.5 * period) if tick >= current - 1 else VIEW_SECONDS
+        until = min(now + INPUT_SECONDS, shown_at + lifetime)
         if until > now:
             self._released = action is None and (self._released or self._action is not None)
             self._alive_until, self._action = until, None if once else action
             # A press that is released before the robot's next step still counts for one.
             if action is not None and (once or not self.engaged):
-                self._tap, self._tap_until = action, until + 1 / self.seat.hello.hz
+                self._tap, self._tap_until = action, until + period
 
     def drop_input(self) -> None:
         self._action = self._tap = None

@@ -213,7 +213,9 @@ class Hub:
         changed, self.roster.changed = self.roster.changed, set()
         if changed:
             status = self._teacher.status if self._teacher else "waiting for a robot"
-            fleet = overview.fleet(self.roster, self.recorder, status)
+            pilot = self.station.pilot if self.station else None
+            live = pilot.policy.number if pilot else None
+            fleet = overview.fleet(self.roster, self.recorder, status, live)
             for desk in changed:
                 desk.outbox.put(fleet | {"you": overview.you(desk)})
 

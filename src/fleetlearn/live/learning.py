@@ -49,7 +49,7 @@ class Job:
 
 
 def main(pipe: Connection) -> None:
-    os.nice(19)  # Robots come first.
+    os.nice(5)  # Robots come first, but a busy machine must not starve learning.
     try:
         with blaming("The learner"):
             for news in Study(pickle.loads(pipe.recv())).pursue():

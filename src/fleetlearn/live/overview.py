@@ -42,7 +42,7 @@ def wall(station: Station) -> Message:
     return {"type": "wall", "views": [view(seat, station, numbers=32) for seat in seats]}
 
 
-def fleet(roster: Roster, recorder: Recorder, learner: str) -> Message:
+def fleet(roster: Roster, recorder: Recorder, learner: str, live: int | None) -> Message:
     """All but `you`."""
     standing, drivers = recorder.standing, {desk.seat: desk.name for desk in roster.desks.values()}
     versions = list(standing.versions.items())[-_LISTED_VERSIONS:]
@@ -66,7 +66,7 @@ def fleet(roster: Roster, recorder: Recorder, learner: str) -> Message:
             for desk in roster.desks.values()
         ],
         "versions": [{"version": number, "error": event["error"]} for number, event in versions],
-        "live": standing.live,
+        "live": live,
         "pinned": standing.pinned,
         "all_stopped": None in standing.stopped,
         "human_steps": int(recorder.human_steps),

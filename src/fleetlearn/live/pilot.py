@@ -69,7 +69,7 @@ def prioritise(
     flags = zip(
         situation.failed.tolist(),
         untaught.tolist(),
-        (by_gate > 0).any(axis=1).tolist(),
+        by_gate.max(axis=1) > 0,
         strict=True,
     )
     for seat, row in zip(seats, flags, strict=True):

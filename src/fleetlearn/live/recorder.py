@@ -30,6 +30,7 @@ class Recorder:
         self._bookmark = folder.steps.bookmark() or {}
         totals = self._bookmark.get("totals", np.zeros(5)).tolist()
         seconds, self.steps, self.moves, self.human_steps, self.reward = totals
+        self._tick = int(max(self._bookmark.get("tick", [0])))
         self._started = time.monotonic() - seconds
         self.unaided: deque[bool] = deque(maxlen=_RECENT_EPISODES)
         """Whether each of the last episodes was a success with no help."""
@@ -46,7 +47,7 @@ class Recorder:
         """It takes effect even if it cannot be stored, which a stop must."""
         self.standing.apply({"kind": kind, **details})
         try:
-            self.folder.record_event(int(self.steps), kind, seconds=self.seconds, **details)
+            self.folder.record_event(self._tick, kind, seconds=self.seconds, **details)
         except OSError as error:
             raise self.fail(error) from error
 
@@ -87,6 +88,7 @@ class Recorder:
 
     def _count(self, seats: Sequence[Seat], steps: Steps) -> None:
         self.steps += len(steps)
+        self._tick = max(self._tick, int(steps.tick.max()))
         self.moves += int(steps.moved.sum())
         self.human_steps += int((steps.controller >= 0).sum())
         self.reward += float(steps.reward.sum())

@@ -89,7 +89,7 @@ class Seat:
             self._driver, self._approached = driver, self.report.position
         if self._approached is None:
             return target
-        reach = np.float32(self.hello.handover_speed) / self.hello.hz
+        reach = np.array(self.hello.handover_speed, np.float32) / self.hello.hz
         eased = np.clip(target, self._approached - reach, self._approached + reach)
         self._approached = None if (eased == target).all() else eased
         return eased

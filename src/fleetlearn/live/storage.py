@@ -53,9 +53,9 @@ class Storage:
 
     async def _audit(self) -> None:
         recorder = self._recorder
-        while shortage := await asyncio.to_thread(self._shortage):
-            if not (await asyncio.to_thread(self._thin_pictures) or self._delete_a_version()):
-                break
+        shortage = await asyncio.to_thread(self._shortage)
+        if shortage and not self._full:
+            shortage = await self._make_room()
         if shortage and not recorder.fault:
             self._full = True
             recorder.fault = f"The fleet is stopped, as {shortage}."
@@ -63,6 +63,14 @@ class Storage:
             recorder.event("stopped", robot=None, reason=recorder.fault)
         elif self._full and not shortage:
             self._full, recorder.fault = False, None
+
+    async def _make_room(self) -> str | None:
+        """Return the shortage, if it remains."""
+        await asyncio.to_thread(self._seal)
+        while await asyncio.to_thread(self._thin_a_part) or self._delete_a_version():
+            if not await asyncio.to_thread(self._shortage):
+                return None
+        return await asyncio.to_thread(self._shortage)
 
     def _shortage(self) -> str | None:
         path = self._folder.path
@@ -75,7 +83,12 @@ class Storage:
             )
         return None
 
-    def _thin_pictures(self) -> bool:
+    def _seal(self) -> None:
+        """Only sealed parts can be rewritten, and a small budget may be less than one."""
+        self._views.seal()
+        self._folder.steps.seal_frames()
+
+    def _thin_a_part(self) -> bool:
         for journal, part in sorted(self._unthinned.items(), key=lambda item: item[1]):
             if journal.revise(without_autonomous_pictures, part):
                 self._unthinned[journal] += 1

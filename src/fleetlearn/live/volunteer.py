@@ -37,12 +37,11 @@ def run_robot(
             observation_space=simulator.spaces.observation,
             action_space=simulator.spaces.action,
             stop=partial(_stop, simulator),
-            hz=pace_of(simulator, hz or (found.controls and found.controls.hz)),
+            hz=pace_of(simulator, hz, found.controls),
             token=token,
             ca=ca,
         )
         with robot:
-            robot.wait_until_connected(60)
             resets_itself = found.protocol.get("reset_steps") == 0
             follow(
                 robot, simulator, seed_of, until or threading.Event(), resets_itself=resets_itself

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from fleetlearn.data.files import pack_arrays, read_arrays, reading, write_atomically
 from fleetlearn.policies.batching import map_rows
 from fleetlearn.policies.contract import Memory, Policy
+from fleetlearn.policies.langevin import LangevinPolicy
 from fleetlearn.policies.vision import Sight
 from fleetlearn.policies.weights import Weights, fill_arrays, initial_weights, name_arrays
 from fleetlearn.robots.spaces import Spaces
@@ -86,6 +87,9 @@ class PolicyVersion:
         # Flattening the modules once, not in every call, saves as long as a decision takes.
         leaves, structure = jax.tree.flatten(self.weights)
         arrays, constants = eqx.partition(leaves, eqx.is_array)
+        # A small network has decided on the CPU before a GPU would have been asked.
+        if not (self.weights.encoders or isinstance(self.policy, LangevinPolicy)):
+            arrays = jax.device_put(arrays, jax.devices("cpu")[0])
         return partial(_compile(self.policy, structure, tuple(constants), with_uncertainty), arrays)
 
 

@@ -1,0 +1,149 @@
+"""Nothing lost: kill -9, a disk budget, a full disk."""
+
+import errno
+import os
+import re
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import numpy as np
+import pandas as pd
+import pytest
+from live_fleet import drive, events, logged, until
+
+import fleetlearn as fl
+from fleetlearn.data.steps import Mode
+from fleetlearn.live import storage
+
+OWN_POLICY = {"proposal": [0.25]}
+
+
+@contextmanager
+def command(*words, **environment):
+    line = [sys.executable, "-m", "fleetlearn", *map(str, words)]
+    with subprocess.Popen(
+        line, stdout=subprocess.PIPE, text=True, env=os.environ | environment
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def address(server):
+    return re.fullmatch(r"Console: (\S+)/#token=\w+\n", server.stdout.readline())[1]
+
+
+def test_after_kill_9_clients_come_back_to_all_that_was_acknowledged(rig):
+    with command(
+        "serve", "--out", rig.out, "--port", 0, "--frozen", "--stall-seconds", 0
+    ) as server:
+        rig.url = address(server)
+        stopped, free = (rig.arm(name, extras=OWN_POLICY) for name in ("stopped", "free"))
+        operator = rig.operator()
+        operator.take(1)
+        drive(operator, lambda _: [1.0], steps=10)
+        operator.hand_back()
+        moved = sum(command.action is not None for command in free.commands)
+        free.next_commands(25)
+        operator.discard()
+        operator.stop(0)
+
+    until(lambda: not operator.connected)
+    assert free.holds()
+    assert logged(rig.out).moved[logged(rig.out).robot == 1].sum() >= moved
+    with command("serve", "--out", rig.out, "--resume", "--frozen") as server:
+        assert address(server) == rig.url
+        free.await_mode("policy")
+        until(lambda: stopped.robot.connected and operator.fleet)
+        assert stopped.holds()
+        operator.lift(0)
+        stopped.await_mode("policy")
+        server.send_signal(signal.SIGTERM)
+        assert "Report:" in server.stdout.read()
+
+    log = pd.read_parquet(rig.out / "log")
+    assert all(ticks.tolist() == list(range(len(ticks))) for _, ticks in log.groupby("robot").tick)
+    assert len(events(rig.out, "discarded")) == 1
+    with pytest.raises(fl.FleetlearnError, match="serve --resume"):
+        fl.run(out=rig.out, resume=True)
+
+
+def test_the_robot_command_joins_with_a_gymnasium_environment_and_no_jax(rig, tmp_path):
+    (tmp_path / "jax.py").write_text("raise ImportError('The robot client loaded JAX.')")
+    rig.serve(frozen=True)
+    given = {"FLEETLEARN_TOKEN": rig.tokens.issue("robot", "pole"), "PYTHONPATH": str(tmp_path)}
+    with command("robot", "--server", rig.url, "--task", "CartPole-v1", **given):
+        drive(rig.operator(), lambda _: 1, steps=40)
+        rig.close()
+
+    log = logged(rig.out)
+    assert set(log.action[log.mode == Mode.HUMAN, 0]) == {1}
+    assert log.reward[log.ends_episode][0] == 1
+
+
+def test_a_fleet_with_cameras_goes_on_within_its_budget(rig):
+    rig.serve(frozen=True, disk_budget=5e-3, stall_seconds=0)
+    frame = b"\xff\xd8\xff" + np.random.default_rng(0).bytes(200_000)
+
+    rig.arm(extras=OWN_POLICY | {"frame": frame}).next_commands(120)
+
+    rig.close()
+    assert not events(rig.out, "stopped")
+    assert pd.read_parquet(rig.out / "log" / "_views").jpeg.isna().sum() >= 25
+
+
+def test_a_server_that_no_robot_joined_still_ends_with_a_report(rig):
+    rig.serve()
+    rig.close()
+
+    summary = rig.server.conclude().summary
+
+    assert (summary["autonomous"], summary["total_steps"]) == (None, 0)
+    assert (rig.out / "report.html").exists()
+
+
+def test_past_all_that_can_be_spared_the_fleet_stops_and_human_frames_stay(rig, monkeypatch):
+    rig.serve(frozen=True, disk_budget=2e-3, stall_seconds=0)
+    noise = np.random.default_rng(0).bytes
+    arm = rig.arm(extras=OWN_POLICY | {"frame": b"\xff\xd8\xff" + noise(20_000)})
+    monkeypatch.setattr(storage, "_size", lambda _: 0)
+    operator = rig.operator()
+    operator.take(0)
+    drive(operator, lambda _: [1.0], steps=10)
+    operator.hand_back()
+    arm.next_commands(30)
+
+    monkeypatch.setattr(storage, "_size", lambda _: 10**9)
+
+    assert "disk budget" in until(lambda: operator.fleet["notice"])
+    assert arm.holds()
+    with pytest.raises(fl.FleetlearnError, match="disk budget"):
+        operator.lift()
+    monkeypatch.setattr(storage, "_size", lambda _: 0)
+    until(lambda: not operator.fleet["notice"])
+    assert arm.holds()
+    operator.lift()
+    arm.await_mode("policy")
+    rig.close()
+    views = pd.read_parquet(rig.out / "log" / "_views")
+    assert views.jpeg[views.human].notna().sum() == (logged(rig.out).mode == Mode.HUMAN).sum() > 0
+    assert views.jpeg[~views.human].isna().sum() > 20
+
+
+def test_a_disk_that_fills_up_stops_the_fleet_and_says_so(rig, monkeypatch):
+    def refuse(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    rig.serve(frozen=True, stall_seconds=0)
+    arm, operator = rig.arm(extras=OWN_POLICY), rig.operator()
+    arm.await_mode("policy")
+
+    monkeypatch.setattr(os, "fsync", refuse)
+
+    assert "No space left" in until(lambda: operator.fleet["notice"])
+    assert arm.holds()
+    with pytest.raises(OSError, match="No space left"):
+        rig.close()

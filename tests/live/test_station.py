@@ -1,0 +1,242 @@
+"""The live driver on a clock of our own, so that every timing rule is tested exactly."""
+
+import numpy as np
+import pytest
+from gymnasium.spaces import Box
+
+from fleetlearn.client import wire
+from fleetlearn.data.run_folder import RunFolder
+from fleetlearn.data.steps import Mode, Steps
+from fleetlearn.fleet.gates import WhenUncertain
+from fleetlearn.live.desk import Desk
+from fleetlearn.live.recorder import Recorder
+from fleetlearn.live.requests import carry_out
+from fleetlearn.live.roster import Roster
+from fleetlearn.live.seat import Seat
+from fleetlearn.live.stall import Stall
+from fleetlearn.live.station import Station
+from fleetlearn.robots.spaces import Spaces
+
+SPACES = Spaces(Box(-100, 100, (1,)), Box(-1, 1, (1,)))
+PERIOD = 0.05
+
+
+class Tray(list):
+    put = list.append
+
+
+class Bench:
+    """Robots with a policy of their own, which proposes 0.25."""
+
+    def __init__(self, folder):
+        self.now, self.folder = 100.0, RunFolder(folder)
+        parts = SPACES, WhenUncertain(), Roster(0), Recorder(self.folder)
+        self.station = Station(*parts, takeover_steps=5, clock=lambda: self.now)
+
+    def seat(self, name="arm", stall_steps=0, hz=1 / PERIOD, **hello):
+        robot = self.station.recorder.number_of("robot", name)
+        greeting = wire.Hello(protocol=1, spaces={}, hz=hz, **hello)
+        seat = Seat(
+            robot=robot,
+            name=name,
+            hello=greeting,
+            simulated=False,
+            outbox=Tray(),
+            stall=Stall(stall_steps, 1),
+        )
+        self.station.roster.seats[robot] = seat
+        return seat
+
+    def desk(self, number=0):
+        desk = Desk(number=number, name=str(number), outbox=Tray(), present=True)
+        self.station.roster.desks[number] = desk
+        return desk
+
+    def ask(self, desk, request):
+        carry_out(request, desk, self.station, unlearn=lambda: None)
+
+    def send(self, seat, seen=0.0, *, executed=True, reward=0.0, proposal=0.25, **more):
+        step = wire.Step(
+            number=len(seat.outbox),
+            observation=wire.floats([seen]),
+            proposal=wire.floats([proposal]),
+            last=wire.Last(executed=executed, reward=reward),
+            **more,
+        )
+        self.station.receive(seat, step)
+        self.station.turn()
+
+    def step(self, seat, *given, **more):
+        """Take one period, and return the action or None."""
+        self.send(seat, *given, **more)
+        self.wait(1 / seat.hello.hz)
+        command = next(m for m in reversed(seat.outbox) if m["type"] == "command")
+        return command["action"] and pytest.approx(wire.numbers(command["action"])[0], abs=1e-6)
+
+    def wait(self, seconds):
+        for _ in range(round(seconds / 0.01)):
+            self.now += 0.01
+            self.station.turn()
+
+    def press(self, desk, action, tick=None, *, once=False):
+        current = int(self.station.core.ledger.tick[desk.seat.robot])
+        tick = desk.seat.sighting.tick if tick is None else tick
+        given = None if action is None else np.float32([action])
+        desk.hear(tick, given, once=once, current=current, now=self.now)
+
+    def log(self):
+        for seat in list(self.station.roster.seats.values()):
+            self.station.dismiss(seat)
+        self.folder.steps.flush()
+        return Steps.concatenate(list(self.folder.steps))
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Bench(tmp_path)
+
+
+def taken(bench, **hello):
+    seat, desk = bench.seat(**hello), bench.desk()
+    position = {"position": wire.floats([0.25])} if "handover_speed" in hello else {}
+    bench.step(seat, **position)
+    bench.ask(desk, wire.Take(robot=0))
+    return seat, desk
+
+
+@pytest.mark.parametrize("fault", ["dead link", "frozen picture", "frozen camera"])
+def test_a_fault_stops_the_robot_within_half_a_second_and_queues_it(bench, fault):
+    seat, desk = taken(bench)
+    frame = {"frame": b"\xff\xd8\xff"}
+    for _ in range(5):
+        bench.press(desk, 1.0)
+        assert bench.step(seat, **frame) == 1.0
+    began, frozen = bench.now - PERIOD, seat.sighting.tick
+
+    while {"type": "hold"} not in seat.outbox:
+        if fault != "dead link":
+            bench.press(desk, 1.0, frozen)
+        bench.step(seat, **({} if fault == "frozen camera" else frame))
+
+    assert bench.now - began <= 0.5 + 1e-9
+    assert [bench.step(seat) for _ in range(3)] == [None] * 3
+    other = bench.desk(1)
+    bench.step(seat)
+    assert other.seat is seat
+
+
+def test_a_picture_that_is_300_ms_old_still_drives(bench):
+    seat, desk = taken(bench)
+    for _ in range(7):
+        bench.step(seat)
+    for _ in range(20):
+        bench.press(desk, 1.0, seat.sighting.tick - 5)
+        assert bench.step(seat) == 1.0
+
+
+def test_a_slow_robots_latest_view_stays_good(bench):
+    seat, desk = taken(bench, hz=1)
+    bench.press(desk, 1.0, once=True)
+    for _ in range(5):
+        bench.wait(0.1)
+        bench.press(desk, None)
+
+    bench.send(seat)
+
+    assert wire.numbers(seat.outbox[-1]["action"]) == 1.0
+
+
+def test_a_press_acts_at_once_and_only_once(bench):
+    seat, desk = taken(bench)
+    bench.send(seat)
+    waiting = len(seat.outbox)
+
+    bench.press(desk, -1.0, once=True)
+    bench.station.turn()
+
+    assert wire.numbers(seat.outbox[waiting]["action"]) == -1.0
+    assert bench.step(seat) is None
+
+
+def test_a_command_that_came_late_is_logged_as_a_hold_and_costs_no_human_step(bench):
+    seat, desk = taken(bench)
+    for executed in (True, True, False, True):
+        bench.press(desk, 1.0)
+        bench.step(seat, executed=executed)
+
+    log = bench.log()
+
+    assert log.mode.tolist() == [Mode.POLICY, Mode.HUMAN, Mode.HOLDING, Mode.HUMAN, Mode.HOLDING]
+    assert np.isnan(log.action[2, 0])
+    assert bench.station.core.ledger.spent == 2
+
+
+def test_a_position_is_approached_at_the_handover_speed_in_both_directions(bench):
+    seat, desk = taken(bench, handover_speed=[4.0])
+    path = [0.25]
+
+    def follow(target, steps):
+        for _ in range(steps):
+            if desk.seat:
+                bench.press(desk, target)
+            path.append(bench.step(seat, position=wire.floats(path[-1:])).expected)
+
+    follow(-0.55, 5)
+    follow(0.9, 1)
+    bench.ask(desk, wire.HandBack())
+    follow(None, 5)
+
+    there, back = [0.05, -0.15, -0.35, -0.55, -0.55, 0.9], [0.7, 0.5, 0.3, 0.25, 0.25]
+    np.testing.assert_allclose(path[1:], there + back, atol=1e-6)
+    np.testing.assert_allclose(bench.log().action[:-1, 0], path[:-1], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("path", "reward", "stalls"),
+    [
+        (np.arange(60.0), 0, False),
+        (np.r_[np.arange(20.0), [20, 21] * 20], 0, True),
+        (np.zeros(60), 0, True),
+        (np.zeros(60), 1, False),
+    ],
+    ids=["advancing", "dithering", "stuck", "balancing for pay"],
+)
+def test_a_robot_that_makes_no_progress_asks(bench, path, reward, stalls):
+    seat = bench.seat(stall_steps=20)
+
+    actions = [bench.step(seat, seen, reward=reward) for seen in path]
+
+    assert (seat.need == "stalled") == (actions[-1] is None) == stalls
+
+
+def test_whatever_happens_no_robot_has_two_operators_and_no_step_is_lost(bench):
+    rng = np.random.default_rng(0)
+    desks, sent = [bench.desk(number) for number in range(3)], np.zeros(5, int)
+    roster = bench.station.roster
+    for robot in range(5):
+        bench.seat(str(robot))
+    for _ in range(1500):
+        robot, desk, dice = rng.integers(5), desks[rng.integers(3)], rng.random()
+        seat = roster.seats.get(robot) or bench.seat(str(robot))
+        if dice < 0.6 and (seat.answered.is_set() or not hasattr(seat, "report")):
+            bench.send(seat, wants_help=rng.random() < 0.3, executed=rng.random() < 0.9)
+            sent[robot] += 1
+        elif dice < 0.62:
+            bench.station.dismiss(seat)
+        elif dice < 0.66:
+            bench.ask(desk, wire.HandBack())
+        elif dice < 0.7 and not roster.desk_of(seat):
+            bench.ask(desk, wire.Take(robot=int(robot)))
+        elif desk.seat and desk.seat.sighting:
+            bench.press(desk, 1.0)
+        bench.wait(0.01)
+        held = {desk.seat.robot: desk.number for desk in desks if desk.seat}
+        supervisors = bench.station.core.ledger.supervisor
+        assert len(held) == sum(desk.seat is not None for desk in desks)
+        assert held == {r: supervisors[r] for r in np.flatnonzero(supervisors >= 0)}
+
+    log = bench.log()
+
+    assert [log.tick[log.robot == r].tolist() for r in range(5)] == [list(range(n)) for n in sent]
+    assert set(log.action[log.mode == Mode.HUMAN, 0]) == {1.0}
+    assert set(log.action[log.mode == Mode.POLICY, 0]) == {0.25}
