@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint chromium
 
 demo: .venv/installed
 	$(BIN)/fleetlearn demo
 
-test: .venv/installed-dev
+test: .venv/installed-dev chromium
 	$(BIN)/pytest -n 2 -q
 
 lint: .venv/installed-dev
@@ -14,6 +14,13 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The console's tests drive the system's own browser. Elsewhere than on Debian, install it by hand.
+chromium:
+	@command -v chromium >/dev/null || command -v chromium-browser >/dev/null || { \
+		sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
+		$$sudo apt-get update -qq && \
+		$$sudo apt-get install -qq --yes --no-install-recommends chromium fonts-liberation; }
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

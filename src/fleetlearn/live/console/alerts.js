@@ -27,7 +27,7 @@ export class Alerts {
   assigned() {
     if (performance.now() - this.#alertedAt < CHIME_GAP_MS) return;
     this.#alertedAt = performance.now();
-    byId("flash").animate({ opacity: [0.9, 0] }, { duration: 700, easing: "ease-out" });
+    byId("flash").animate({ opacity: [0.55, 0] }, { duration: 450, easing: "ease-out" });
     byId("stage").scrollIntoView({ block: "nearest" });
     if (this.#muted || this.#audio.state !== "running") return;
     navigator.vibrate?.(120);

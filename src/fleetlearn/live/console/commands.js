@@ -1,6 +1,6 @@
 // The buttons. A shortcut only clicks one, so it can do nothing that the screen does not offer.
 
-import { byId, setAttributes, write } from "./dom.js";
+import { byId, reveal, setAttributes, write } from "./dom.js";
 import { standardButtonsDown } from "./gamepads.js";
 
 const KEYS = {
@@ -65,10 +65,10 @@ export class Commands {
       discard: fleet?.you.can_discard,
       stop: robot,
     };
-    for (const [id, on] of Object.entries(enabled)) byId(id).disabled = !on;
-    byId("take").hidden = yours;
-    byId("hand-back").hidden = !yours;
-    byId("lift").hidden = !robot?.stopped || fleet.all_stopped;
+    for (const [id, on] of Object.entries(enabled)) byId(id).toggleAttribute("disabled", !on);
+    reveal(byId("take"), !yours);
+    reveal(byId("hand-back"), yours);
+    reveal(byId("lift"), robot?.stopped && !fleet.all_stopped);
     setAttributes(byId("break"), { "aria-pressed": onBreak });
     write(byId("break").firstChild, onBreak ? "Resume" : "Break");
   }

@@ -20,6 +20,8 @@ export function write(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
+export const reveal = (element, shown) => element.toggleAttribute("hidden", !shown);
+
 export function setAttributes(element, attributes) {
   for (const [name, value] of Object.entries(attributes)) {
     if (element.getAttribute(name) !== String(value)) element.setAttribute(name, value);

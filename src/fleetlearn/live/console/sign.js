@@ -1,6 +1,6 @@
 // The sign over the large view, and the frame round it: who is driving, in words and colour.
 
-import { byId, milliseconds, setAttributes, write } from "./dom.js";
+import { byId, milliseconds, reveal, setAttributes, write } from "./dom.js";
 import { NEEDS } from "./words.js";
 
 export function showSign(scene) {
@@ -11,7 +11,7 @@ export function showSign(scene) {
   write(byId("robot"), scene.robot?.name ?? "");
   write(byId("robot-latency"), milliseconds(scene.robot?.latency_ms));
   const veil = veilOf(scene);
-  byId("veil").hidden = !veil;
+  reveal(byId("veil"), veil);
   write(byId("veil"), veil ?? "");
 }
 

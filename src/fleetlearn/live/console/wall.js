@@ -1,6 +1,6 @@
 // Every robot as a tile, the neediest first.
 
-import { byId, clamp, count, make, milliseconds, setAttributes, write } from "./dom.js";
+import { byId, clamp, count, make, milliseconds, reveal, setAttributes, write } from "./dom.js";
 import { decode } from "./pictures.js";
 import { standing } from "./words.js";
 
@@ -38,8 +38,8 @@ export class Wall {
       setAttributes(tile.face, { title: `${robot.name} ${milliseconds(robot.latency_ms)}` });
       write(tile.name, robot.name);
       write(tile.label, label);
-      tile.stop.hidden = robot.stopped;
-      tile.lift.hidden = !robot.stopped || allStopped;
+      reveal(tile.stop, !robot.stopped);
+      reveal(tile.lift, robot.stopped && !allStopped);
     }
     const waiting = countWaiting(robots);
     write(byId("tally"), `${count(robots.length, "robot")}${waiting ? `, ${waiting} waiting for help` : ""}`);
