@@ -110,7 +110,7 @@ def test_an_operator_teaches_the_maze_from_the_keyboard_and_then_picks_versions(
 
 def test_two_operators_never_get_one_robot(rig, open_tab):
     serve(rig)
-    arm = rig.arm()
+    arm = rig.arm(hz=5)
     tabs = {name: open_tab(name) for name in ("ana", "ben")}
 
     def one_drives_and_one_watches():
@@ -122,7 +122,7 @@ def test_two_operators_never_get_one_robot(rig, open_tab):
         return False
 
     until(one_drives_and_one_watches)
-    rig.arm("other")
+    rig.arm("other", hz=5)
 
     until(lambda: {tab.page.title() for tab in tabs.values()} == {
         f"▶ Your robot: {name} · fleetlearn" for name in ("arm", "other")

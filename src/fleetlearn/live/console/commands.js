@@ -17,7 +17,7 @@ const KEYS = {
 const PAD = { Button0: "Enter", Button1: "Space", Button3: "KeyR" };
 
 export const shortcuts = Object.fromEntries(
-  Object.entries(KEYS).map(([key, ids]) => [key, () => ids.map(byId).find(({ hidden }) => !hidden).click()]),
+  Object.entries(KEYS).map(([key, ids]) => [key, () => ids.map(byId).find(({ hidden }) => !hidden)?.click()]),
 );
 
 export class Commands {
@@ -59,7 +59,6 @@ export class Commands {
     const judgeable = robot && (yours || robot.driver === null) && !robot.failed;
     const enabled = {
       take: robot && robot.driver === null && !absence,
-      "reset-done": yours && robot.failed,
       success: judgeable,
       failure: judgeable,
       discard: fleet?.you.can_discard,
@@ -68,6 +67,7 @@ export class Commands {
     for (const [id, on] of Object.entries(enabled)) byId(id).toggleAttribute("disabled", !on);
     reveal(byId("take"), !yours);
     reveal(byId("hand-back"), yours);
+    reveal(byId("reset-done"), yours && robot.failed);
     reveal(byId("lift"), robot?.stopped && !fleet.all_stopped);
     setAttributes(byId("break"), { "aria-pressed": onBreak });
     write(byId("break").firstChild, onBreak ? "Resume" : "Break");

@@ -37,7 +37,8 @@ export class Gauges {
       const [from, to] = [this.#pivot(axis), share(axis, action?.[entry] ?? axis.rest)];
       track.style.setProperty("--from", action ? Math.min(from, to) : from);
       track.style.setProperty("--to", action ? Math.max(from, to) : from);
-      write(output, figure(action?.[entry]));
+      const negligible = Math.abs(action?.[entry]) < (axis.high - axis.low) / 200;
+      write(output, figure(negligible ? 0 : action?.[entry]));
     });
   }
 

@@ -9,7 +9,8 @@ export function showSign(scene) {
   write(byId("driver"), headline);
   write(byId("reason"), reason);
   write(byId("robot"), scene.robot?.name ?? "");
-  write(byId("robot-latency"), milliseconds(scene.robot?.latency_ms));
+  // The round trip of a robot that has an operator includes waiting for them.
+  write(byId("robot-latency"), scene.robot?.driver === null ? milliseconds(scene.robot.latency_ms) : "");
   const veil = veilOf(scene);
   reveal(byId("veil"), veil);
   write(byId("veil"), veil ?? "");

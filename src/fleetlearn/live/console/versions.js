@@ -17,7 +17,7 @@ export class Versions {
   }
 
   show({ versions, live, pinned, learner }) {
-    write(byId("learner"), learner ?? "");
+    write(byId("learner"), learner ? `learner: ${learner}` : "");
     byId("unpin").hidden = pinned === null;
     byId("roll-back").disabled = !versions.some(({ version }) => version < live);
     const list = byId("versions");
