@@ -60,7 +60,7 @@ class MujocoEnv(gym.Env):
         fallen, late = (bool(outcome.ending[0] == end) for end in (Ending.FAILED, Ending.TRUNCATED))
         return outcome.observation[0], float(outcome.reward[0]), fallen, late, info
 
-    def render(self) -> UInt8[np.ndarray, "height width 3"] | None:  # type: ignore[override]
+    def render(self) -> UInt8[np.ndarray, "height width 3"] | None:
         return self._viewer.draw(self.simulation.qpos[0]) if self.render_mode else None
 
     def close(self) -> None:
