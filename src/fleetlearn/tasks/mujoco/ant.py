@@ -39,6 +39,7 @@ _WIRING = """
   <actuator><motor joint="hip{leg}" gear="15"/><motor joint="ankle{leg}" gear="15"/></actuator>
   <sensor><force site="foot{leg}"/><torque site="foot{leg}"/></sensor>
 """
+_PAYLOAD = '<geom type="sphere" size=".1" pos="0 0 .2" mass="{mass}" rgba=".2 .3 .6 1"/>'
 _MODEL = """
 <mujoco model="ant">
   <default>
@@ -52,6 +53,7 @@ _MODEL = """
       <freejoint/>
       <geom type="sphere" size=".25" contype="1"/>
       <camera name="view" mode="track" pos="0 -3 1.2" xyaxes="1 0 0 0 .4 1"/>
+      {payload}
       {legs}
     </body>
   </worldbody>
@@ -68,11 +70,14 @@ class Ant(World):
     gauge = "speed"
 
     episode_steps: int = 1000
+    payload: float = 0.0
+    """In kg, on its back. The ant itself weighs 0.91."""
 
     def mjcf(self) -> str:
         legs = "".join(_LEG.format(leg=leg, angle=45 + 90 * leg) for leg in range(4))
         wiring = "".join(_WIRING.format(leg=leg) for leg in range(4))
-        return _MODEL.format(scenery=SCENERY, legs=legs, wiring=wiring)
+        payload = _PAYLOAD.format(mass=self.payload) if self.payload else ""
+        return _MODEL.format(scenery=SCENERY, payload=payload, legs=legs, wiring=wiring)
 
     def start(self, rest: Float[np.ndarray, " nq"], rng: np.random.Generator) -> Start:
         stance = np.clip(0, _LOW, _HIGH)

@@ -113,4 +113,4 @@ class Anymal(World):
         error, yaw_error = length(velocity[:, :2] - command[:, :2]), spin[:, 2] - command[:, 2]
         tracking = np.exp(-(error**2) / 0.25) + 0.5 * np.exp(-(yaw_error**2) / 0.25)
         reward = np.maximum(tracking - 0.000025 * np.square(torques).sum(axis=1), 0)
-        return Reading(observation, reward, touches.any(axis=1), error)
+        return Reading(observation, reward, touches.sum(axis=1) > 0, error)
