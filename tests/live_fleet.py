@@ -65,6 +65,7 @@ class Arm(threading.Thread):
                     self.commands.append(command)
                     report, self.to_report = self.to_report, {}
                     robot.report(**report)
+                    robot.report()  # A later call takes nothing back.
         except fl.FleetlearnError as error:
             self.error = error
 

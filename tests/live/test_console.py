@@ -37,7 +37,7 @@ def browser():
 def open_tab(browser, rig):
     tabs = []
 
-    def open_one(name="ana", link=None, **device):
+    def open_one(name="first", link=None, **device):
         tabs.append(Tab(browser, link or rig.server.link(name), **device))
         return tabs[-1]
 
@@ -111,10 +111,10 @@ def test_an_operator_teaches_the_maze_from_the_keyboard_and_then_picks_versions(
 def test_two_operators_never_get_one_robot(rig, open_tab):
     serve(rig)
     arm = rig.arm(hz=5)
-    tabs = {name: open_tab(name) for name in ("ana", "ben")}
+    tabs = {name: open_tab(name) for name in ("first", "second")}
 
     def one_drives_and_one_watches():
-        for driver, onlooker in (("ana", "ben"), ("ben", "ana")):
+        for driver, onlooker in (("first", "second"), ("second", "first")):
             fleet = tabs[onlooker].heard("fleet")
             assert not fleet or sum(one["robot"] == 0 for one in fleet["operators"]) <= 1
             if tabs[onlooker].text("#driver") == f"{driver} is driving":
@@ -154,7 +154,9 @@ def test_a_fault_stops_the_robot_and_puts_it_back_in_the_queue(rig, open_tab, fa
 
     second = rig.operator("second")
     until(
-        lambda: not any(one["present"] for one in second.fleet["operators"] if one["name"] == "ana")
+        lambda: (
+            not any(one["present"] for one in second.fleet["operators"] if one["name"] == "first")
+        )
     )
     until(lambda: second.robot == 0)
     assert arm.holds()
@@ -339,13 +341,13 @@ def test_names_stay_text_and_the_token_leaves_the_address_but_survives_a_reload(
 
 def test_a_refusal_shows_its_reason_and_a_lost_server_is_found_again(rig, open_tab):
     serve(rig)
-    link = rig.server.link("ana")
+    link = rig.server.link("first")
     tab = open_tab(link=f"{rig.url}/#token=wrong")
     reason = until(lambda: tab.heard("refused"))["reason"]
     until(lambda: tab.text("#refusal") == reason)
     tab.page.fill("#token", link)
     tab.keyboard.press("Enter")
-    until(lambda: tab.text("#link") == "ana")
+    until(lambda: tab.text("#link") == "first")
 
     rig.close()
     until(lambda: tab.text("#driver") == "No link to the server")

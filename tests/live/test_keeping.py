@@ -54,7 +54,7 @@ def test_after_kill_9_clients_come_back_to_all_that_was_acknowledged(rig):
     until(lambda: not operator.connected)
     assert free.holds()
     assert logged(rig.out).moved[logged(rig.out).robot == 1].sum() >= moved
-    with command("serve", "--out", rig.out, "--resume", "--frozen") as server:
+    with command("serve", "--out", rig.out, "--resume") as server:
         assert address(server) == rig.url
         free.await_mode("policy")
         until(lambda: stopped.robot.connected and operator.fleet)

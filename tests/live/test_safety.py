@@ -1,5 +1,8 @@
 """The real server and real clients: when a robot moves, and when it must not."""
 
+import threading
+
+import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
@@ -93,7 +96,8 @@ def test_only_an_operator_lifts_a_stop(rig):
     operator.stop()
     assert arms[1].holds()
     assert rig.arm("a", extras=OWN_POLICY).holds()
-    assert (latecomer := rig.arm("c", extras=OWN_POLICY)).holds()
+    latecomer = rig.arm("c", extras=OWN_POLICY)
+    assert latecomer.holds()
     operator.lift()
 
     latecomer.await_mode("policy")
@@ -145,6 +149,31 @@ def test_the_log_holds_what_was_really_applied_and_the_frames(rig):
     assert set(log.action[log.moved & (log.reward == 2), 0]) == {0.125}
     np.testing.assert_allclose(view.image, picture, atol=2)
     assert len(pd.read_parquet(rig.out / "log" / "_views")) == len(log)
+
+
+def test_a_revoked_robot_stops_though_its_loop_is_slow(rig):
+    stops, token = [], rig.tokens.issue("robot", "arm")
+    with fl.Robot(rig.url, token=token, stop=lambda: stops.append(1), hz=0.01, **LINE) as robot:
+        until(lambda: robot.ask([0.0], **OWN_POLICY).action is not None)
+        stops.clear()
+
+        rig.tokens.revoke("arm")
+
+        assert until(lambda: stops, seconds=60)
+
+
+def test_a_wrappers_stop_is_the_stop_hook(rig):
+    stopped = threading.Event()
+
+    class Braked(gym.Wrapper):
+        stop = staticmethod(stopped.set)
+
+    token = rig.tokens.issue("robot", "pole")
+    fl.run_robot(
+        server=rig.url, task=lambda: Braked(gym.make("CartPole-v1")), token=token, until=stopped
+    )
+
+    assert stopped.is_set()
 
 
 def test_a_robot_stops_by_itself_when_its_loop_hangs_or_the_server_goes(rig):

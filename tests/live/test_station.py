@@ -6,7 +6,9 @@ from gymnasium.spaces import Box
 
 from fleetlearn.client import wire
 from fleetlearn.data.run_folder import RunFolder
+from fleetlearn.data.standing import Standing
 from fleetlearn.data.steps import Mode, Steps
+from fleetlearn.errors import FleetlearnError
 from fleetlearn.fleet.gates import WhenUncertain
 from fleetlearn.live.desk import Desk
 from fleetlearn.live.recorder import Recorder
@@ -30,7 +32,8 @@ class Bench:
 
     def __init__(self, folder):
         self.now, self.folder = 100.0, RunFolder(folder)
-        parts = SPACES, WhenUncertain(), Roster(0), Recorder(self.folder)
+        recorder = Recorder(self.folder)
+        parts = SPACES, WhenUncertain(), Roster(0, recorder.unfinished), recorder
         self.station = Station(*parts, takeover_steps=5, clock=lambda: self.now)
 
     def seat(self, name="arm", stall_steps=0, hz=1 / PERIOD, **hello):
@@ -44,7 +47,7 @@ class Bench:
             outbox=Tray(),
             stall=Stall(stall_steps, 1),
         )
-        self.station.roster.seats[robot] = seat
+        self.station.roster.admit(seat)
         return seat
 
     def desk(self, number=0):
@@ -55,12 +58,12 @@ class Bench:
     def ask(self, desk, request):
         carry_out(request, desk, self.station, unlearn=lambda: None)
 
-    def send(self, seat, seen=0.0, *, executed=True, reward=0.0, proposal=0.25, **more):
+    def send(self, seat, seen=0.0, *, executed=True, late=False, reward=0.0, proposal=0.25, **more):
         step = wire.Step(
             number=len(seat.outbox),
             observation=wire.floats([seen]),
             proposal=wire.floats([proposal]),
-            last=wire.Last(executed=executed, reward=reward),
+            last=wire.Last(executed=executed, late=late, reward=reward),
             **more,
         )
         self.station.receive(seat, step)
@@ -119,10 +122,91 @@ def test_a_fault_stops_the_robot_within_half_a_second_and_queues_it(bench, fault
         bench.step(seat, **({} if fault == "frozen camera" else frame))
 
     assert bench.now - began <= 0.5 + 1e-9
-    assert [bench.step(seat) for _ in range(3)] == [None] * 3
     other = bench.desk(1)
-    bench.step(seat)
+    assert [bench.step(seat) for _ in range(25)] == [None] * 25
     assert other.seat is seat
+
+
+def test_a_hiccup_stops_the_robot_but_ends_no_takeover(bench):
+    seat, desk = taken(bench)
+    bench.press(desk, 1.0)
+    assert [bench.step(seat) for _ in range(15)][-1] is None
+
+    bench.press(desk, 1.0)
+
+    assert bench.step(seat) == 1.0
+
+
+def test_a_takeover_that_broke_off_holds_the_robot_across_a_reconnection_and_a_restart(bench):
+    seat, desk = taken(bench)
+    bench.press(desk, 1.0)
+    bench.step(seat)
+    desk.present = False
+
+    bench.station.dismiss(seat)
+
+    assert bench.step(bench.seat()) is None
+    bench.log()
+    restarted = Bench(bench.folder.path)
+    assert restarted.step(restarted.seat()) is None
+
+
+def test_a_silent_robot_does_not_keep_the_operator_from_the_others(bench):
+    silent, other = bench.seat("silent"), bench.seat("other")
+    bench.step(silent, needs_reset=True)
+    desk = bench.desk()
+
+    given = {bench.step(other, wants_help=True) or desk.seat for _ in range(80)}
+
+    assert given >= {silent, other}
+
+
+def test_a_reset_waits_for_the_stop_and_is_repeated_until_it_is_heard(bench):
+    seat, desk = bench.seat(), bench.desk()
+    bench.step(seat, needs_reset=True)
+    bench.station.recorder.event("stopped", robot=None)
+    bench.ask(desk, wire.ResetDone(robot=0))
+    bench.ask(desk, wire.HandBack())
+    bench.step(seat, needs_reset=True)
+    bench.station.recorder.event("lifted", robot=None)
+
+    bench.step(seat, needs_reset=True)
+    bench.step(seat, needs_reset=True, late=True)
+
+    assert bench.step(seat) == 0.25
+    resets = [message["reset"] for message in seat.outbox if message["type"] == "command"]
+    assert resets == [False, False, True, True, False]
+
+
+def test_a_discarded_input_is_not_repeated(bench):
+    seat, desk = taken(bench)
+    bench.press(desk, 1.0, old := seat.sighting.tick)
+    bench.step(seat)
+    bench.ask(desk, wire.Discard())
+
+    bench.press(desk, 1.0, old)
+
+    assert bench.step(seat) is None
+
+
+def test_a_success_cannot_be_marked_twice(bench):
+    seat, desk = bench.seat(), bench.desk()
+    for _ in range(2):
+        bench.step(seat)
+    bench.ask(desk, wire.Outcome(robot=0, success=True))
+    for _ in range(2):
+        bench.step(seat)
+
+    with pytest.raises(FleetlearnError, match="no episode under way"):
+        bench.ask(desk, wire.Outcome(robot=0, success=True))
+
+
+def test_a_pin_on_a_version_that_is_lost_falls_away():
+    published = [{"kind": "published", "version": version} for version in (0, 1)]
+    pinned = [*published, {"kind": "pinned", "version": 0}]
+
+    assert Standing.of(pinned).live == 0
+    assert Standing.of([*pinned, {"kind": "deleted", "version": 0}]).live == 1
 
 
 def test_a_picture_that_is_300_ms_old_still_drives(bench):
@@ -136,10 +220,10 @@ def test_a_picture_that_is_300_ms_old_still_drives(bench):
 
 def test_a_slow_robots_latest_view_stays_good(bench):
     seat, desk = taken(bench, hz=1)
-    bench.press(desk, 1.0, once=True)
-    for _ in range(5):
+    bench.send(seat)
+    for tenth in range(10):
         bench.wait(0.1)
-        bench.press(desk, None)
+        bench.press(desk, 1.0 if tenth == 7 else None, once=tenth == 7)
 
     bench.send(seat)
 

@@ -65,9 +65,9 @@ def test_padding_never_shows_in_the_rows_returned(count):
 
 def test_one_robot_can_be_reset_by_its_bare_name(maze_run):
     by_list, by_name = fl.load_policy(maze_run.path), fl.load_policy(maze_run.path)
-    for policy, robots in ((by_list, ["bob"]), (by_name, "bob")):
-        policy.act([2, 0], robot="bob")
+    for policy, robots in ((by_list, ["west"]), (by_name, "west")):
+        policy.act([2, 0], robot="west")
         policy.reset(robots=robots)
 
-    first, second = (vars(policy.decide([[2, 0]], robots="bob")) for policy in (by_list, by_name))
+    first, second = (vars(policy.decide([[2, 0]], robots="west")) for policy in (by_list, by_name))
     np.testing.assert_equal(first, second)

@@ -112,7 +112,12 @@ class _Robot:
             self._tally.steps += 1
             self._tally.round_trips.append(self._round_trip)
             over = number % _EPISODE_STEPS == _EPISODE_STEPS - 1
-            last = wire.Last(executed=self._moved, reward=0.1, ending="truncated" if over else None)
+            last = wire.Last(
+                executed=self._moved,
+                late=self._round_trip == math.inf,
+                reward=0.1,
+                ending="truncated" if over else None,
+            )
             if ending.is_set():
                 break
         await self._socket.send(msgspec.msgpack.encode(wire.Bye(last=last)))

@@ -1,4 +1,4 @@
-"""The experiments of the IIFL paper: MuJoCo, plain and shifted, and block pushing; and a long arm."""
+"""The IIFL paper's experiments (MuJoCo, plain and shifted, and block pushing), and a long arm."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

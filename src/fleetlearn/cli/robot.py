@@ -16,6 +16,8 @@ class Robot:
     """A built-in task, a Gymnasium id, or MODULE:FACTORY."""
     hz: float | None = None
     """Steps a second. By default the task's own pace, or 10."""
+    patience: float | None = None
+    """Seconds after which an action is too late. By default one period, within 0.1 to 0.3."""
     seed: int | None = None
     """For its episodes. Random if not given."""
     ca: Path | None = None

@@ -146,6 +146,7 @@ class Link(ABC):
         finally:
             with self._news:
                 self._outbox, self.connected = None, False
+                self._tick(time.monotonic())  # A refusal ends the ticking too.
                 self._news.notify_all()
             with suppress(TimeoutError):  # A last word is lost on a dead link.
                 await asyncio.wait_for(outbox.join(), _TICK_SECONDS * 5)

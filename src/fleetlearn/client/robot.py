@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import logging
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -21,6 +22,8 @@ from fleetlearn.errors import FleetlearnError
 from fleetlearn.robots.spaces import Spaces
 
 _LARGEST_FRAME = 640, 640
+_LATE_STEPS_TO_WARN = 20
+_logger = logging.getLogger(__name__)
 
 
 class Command(NamedTuple):
@@ -72,7 +75,7 @@ class Robot(Link):
             action_names=None if action_names is None else list(action_names),
             handover_speed=None if handover_speed is None else np.ravel(handover_speed).tolist(),
         )
-        self._number, self._needs_reset = 0, False
+        self._number, self._late_steps, self._needs_reset = 0, 0, False
         self._answer: Reply | None = None
         self._last: wire.Last | None = None
         self._moving = True  # Nothing says that it starts at rest.
@@ -143,7 +146,7 @@ class Robot(Link):
         success: bool | None = None,
         final_observation: Any = None,
     ) -> None:
-        """Say what came of the last command, if there is anything to say.
+        """Say what came of the last command, in as many calls as suit you.
 
         After the ending `failed`, the robot is held until a command says `reset`.
         """
@@ -152,9 +155,10 @@ class Robot(Link):
         self._needs_reset |= ending == "failed"
         if not (last := self._last):
             return
-        last.applied_action = self._pack_action("applied action", applied_action)
-        last.reward, last.cost = float(reward), float(cost)
-        last.ending, last.success = ending, None if success is None else bool(success)
+        applied = self._pack_action("applied action", applied_action)
+        last.applied_action, last.ending = applied or last.applied_action, ending or last.ending
+        last.reward, last.cost = last.reward + float(reward), last.cost + float(cost)
+        last.success = last.success if success is None else bool(success)
         if final_observation is not None:
             last.observation, images = self._pack(final_observation)
             last.images = [image.tobytes() for image in images]
@@ -164,11 +168,15 @@ class Robot(Link):
             self._number, self._answer, sent_at = step.number, None, time.monotonic()
             step.last, self._last = self._last, None
             if self.connected:
-                self._last = wire.Last(executed=False)
+                self._last = wire.Last(executed=False, late=True)
                 self._send(msgspec.msgpack.encode(step))
             self._wait_for(lambda: self._answer or not self.connected, self._patience)
+            self._late_steps = 0 if self._answer else self._late_steps + self.connected
+            if self._late_steps == _LATE_STEPS_TO_WARN:
+                _logger.warning("Commands come too late. On a slow link, raise the patience.")
             if not (self._answer and self._last):
                 return Command()
+            self._last.late = False
             answer, now = self._answer, time.monotonic()
             self._last.round_trip, action = max(now - sent_at, 1e-6), None
             # This thread may itself have been held up since the answer came.

@@ -4,9 +4,11 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from typing import cast
+from typing import Any, cast
 
-from fleetlearn.client.robot import Robot
+import gymnasium as gym
+
+from fleetlearn.client.robot import Command, Robot
 from fleetlearn.client.wire import EndingName
 from fleetlearn.data.steps import UNREPORTED, Ending
 from fleetlearn.robots.batch import Robots
@@ -24,6 +26,16 @@ def pace_of(simulator: Robots, wanted: float | None, controls: Controls | None) 
     return wanted or (min(1 / simulator.step_seconds, _FASTEST_HZ) if known else _USUAL_HZ)
 
 
+def hardware(simulator: Robots, name: str) -> Any:
+    """Return what an environment round a real robot offers under this name, or None."""
+    env = simulator.show(0)[1]
+    return (
+        env.get_wrapper_attr(name)
+        if isinstance(env, gym.Env) and env.has_wrapper_attr(name)
+        else None
+    )
+
+
 def follow(
     robot: Robot,
     simulator: Robots,
@@ -33,16 +45,20 @@ def follow(
     resets_itself: bool = False,
 ) -> None:
     """Run a batch of one on the server's commands, until `ending` is set."""
-    episode, frame_due, watched = 0, 0.0, False
+    episode, frame_due, beats = 0, 0.0, robot.steps()
+    before = command = Command()
+    positional = hardware(simulator, "handover_speed") is not None
     simulator.reset([0], [seed_of(episode)])
-    for _ in robot.steps():
-        if ending.is_set():
-            return
+    while not ending.is_set():
+        # Someone who has just pressed a key sees its effect at once.
+        if (before.mode, command.mode) != ("holding", "human"):
+            next(beats)
         frame = None
-        if watched or time.monotonic() >= frame_due:
+        if command.watched or time.monotonic() >= frame_due:
             frame, frame_due = simulator.picture(0), time.monotonic() + _UNWATCHED_FRAME_SECONDS
-        command = robot.ask(simulator.show(0)[0], frame=frame)
-        over, watched = command.reset, command.watched
+        position = hardware(simulator, "position") if positional else None
+        before, command = command, robot.ask(simulator.show(0)[0], frame=frame, position=position)
+        over = command.reset
         if command.action is not None:
             over = _execute(robot, simulator, command.action, resets_itself=resets_itself)
         if over:

@@ -49,6 +49,7 @@ class Hello(Message):
 
 class Last(msgspec.Struct, omit_defaults=True):
     executed: bool
+    late: bool = False
     applied_action: Floats | None = None
     reward: Finite = 0.0
     cost: Finite = 0.0

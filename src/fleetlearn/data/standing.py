@@ -54,7 +54,8 @@ class Standing:
                 self.versions = {
                     v: e for v, e in self.versions.items() if v < event["first_version"]
                 }
-                self.pinned = self.pinned if self.pinned in self.versions else None
+        if self.pinned not in self.versions:
+            self.pinned = None
 
     @property
     def live(self) -> int | None:

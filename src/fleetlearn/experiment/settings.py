@@ -24,6 +24,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     "practice_steps": (1, 10**9),
     "port": (0, 65_535),
     "hz": (0.01, 1000),
+    "patience": (0.001, 10),
     "stall_seconds": (0.0, 10**6),
     "train_seconds": (0.0, 10**6),
     "disk_budget": (1e-6, 10**6),

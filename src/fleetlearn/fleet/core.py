@@ -213,11 +213,8 @@ class Fleet:
         self._mode[robots], self._action[robots] = Mode.HOLDING, np.nan
 
     def finish_reset(self, robot: int) -> None:
-        """Let a hard reset end with the robot's next command, however long it has taken."""
-        self.ledger.reset_progress[robot] = self.rules.reset_steps
-
-    def finishing_reset(self, robots: Ids) -> Bool[np.ndarray, " robots"]:
-        return self._finishing_reset[robots]
+        """End a failed robot's hard reset with the step that it has been commanded."""
+        self.ledger.reset_progress[robot], self._finishing_reset[robot] = 0, True
 
     def amend(self, robot: int, action: Float[np.ndarray, " act"]) -> Float[np.ndarray, " act"]:
         """Log this in place of the action just commanded."""

@@ -27,7 +27,10 @@ from fleetlearn.tasks.task import Task
 _REMOTE = "remote"
 """The task of a run that hosts no robots."""
 _USUAL_HORIZON = 30_000
-_RECALLED = "port", "robots", "hz", "steps", "disk_budget"
+_RECALLED = (
+    *("port", "robots", "hz", "steps", "frozen", "controls"),
+    *("stall_seconds", "train_seconds", "disk_budget", "memory_budget"),
+)
 """The options that a resumed run takes from its folder, unless they are given."""
 _ADVICE = "Choose another --out, or add --resume to go on with a run that is there."
 
@@ -125,7 +128,9 @@ class Charter:
         with reading(folder.config_file):
             recorded, task = config["live"]["options"], str(config["task"])
         lacking = {
-            name: value for name, value in recorded.items() if getattr(options, name) is None
+            n: v
+            for n, v in recorded.items()
+            if n in _RECALLED and getattr(options, n) == getattr(Options, n)
         }
         if options.task is None and task != _REMOTE:
             lacking["task"] = recorded_task(task)
@@ -169,7 +174,7 @@ class Charter:
         self.spaces = spaces
 
     def _write(self) -> None:
-        options = {name: getattr(self.options, name) for name in _RECALLED}
+        options = {name: describe(getattr(self.options, name)) for name in _RECALLED}
         self.folder.write_config(
             {
                 "task": self.task.name if self.task else _REMOTE,

@@ -13,8 +13,8 @@ from fleetlearn.live.seat import Seat
 INPUT_SECONDS = 0.3
 VIEW_SECONDS = 0.45
 """With the watch's own beat, a frozen picture stops a robot within half a second."""
-_FIRST_INPUT_SECONDS = 2.0
-"""How long a robot that is holding anyway waits for a sign of life."""
+_GRACE_SECONDS = 1.0
+"""How long a stopped robot stays with its operator, so that a hiccup ends no takeover."""
 
 
 class Takeover(NamedTuple):
@@ -43,11 +43,13 @@ class Desk:
     _action: Float[np.ndarray, " act"] | None = None
     _tap: Float[np.ndarray, " act"] | None = None
     _tap_until: float = 0.0
+    _void_through: int = -1
     _released: bool = False
 
     def give(self, seat: Seat | None, now: float) -> None:
         self.seat, self.assignment, self.engaged = seat, self.assignment + 1, False
         self._alive_until, self._action, self._tap, self._released = now, None, None, False
+        self._void_through = -1
 
     def hear(
         self, tick: int, action: np.ndarray | None, *, once: bool, current: int, now: float
@@ -59,6 +61,7 @@ class Desk:
         period = 1 / self.seat.hello.hz
         lifetime = max(VIEW_SECONDS, 1.5 * period) if tick >= current - 1 else VIEW_SECONDS
         until = min(now + INPUT_SECONDS, shown_at + lifetime)
+        action = action if tick > self._void_through else None
         if until > now:
             self._released = action is None and (self._released or self._action is not None)
             self._alive_until, self._action = until, None if once else action
@@ -67,7 +70,10 @@ class Desk:
                 self._tap, self._tap_until = action, until + period
 
     def drop_input(self) -> None:
+        """Forget the input, and its repeats: only an answer to a later view counts."""
         self._action = self._tap = None
+        if self.seat and self.seat.sighting:
+            self._void_through = self.seat.sighting.tick
 
     def is_ready(self, now: float) -> bool:
         """Whether their robot can be told at once: they are driving, or have just let go."""
@@ -81,5 +87,7 @@ class Desk:
         return action if now < self._alive_until else None
 
     def has_lapsed(self, now: float) -> bool:
-        driving = self.engaged or self._action is not None
-        return now >= self._alive_until + (0 if driving else _FIRST_INPUT_SECONDS)
+        return now >= self._alive_until
+
+    def is_gone(self, now: float) -> bool:
+        return self.has_lapsed(now - _GRACE_SECONDS)

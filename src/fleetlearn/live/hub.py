@@ -36,7 +36,8 @@ class Hub:
 
     def __init__(self, charter: Charter) -> None:
         self._charter = charter
-        self.roster, self.recorder = Roster(charter.options.seed), Recorder(charter.folder)
+        self.recorder = Recorder(charter.folder)
+        self.roster = Roster(charter.options.seed, self.recorder.unfinished)
         self.station: Station | None = None
         self._teacher: Teacher | None = None
         self._history, self._wake = overview.History(), asyncio.Event()
@@ -67,7 +68,7 @@ class Hub:
             robot=robot, name=name, hello=hello, simulated=simulated, outbox=outbox, stall=stall
         )
         seat.answered.set()
-        self.roster.seats[robot] = seat
+        self.roster.admit(seat)
         outbox.put({"type": "welcome", "name": name})
         for desk in self.roster.desks.values() if news else ():
             desk.outbox.put(self._charter.welcome(desk.name))

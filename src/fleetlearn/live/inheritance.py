@@ -1,5 +1,6 @@
 """What a new live run starts with: demonstrations, and perhaps another run's policy."""
 
+import shutil
 from dataclasses import replace
 from functools import partial
 
@@ -19,6 +20,16 @@ from fleetlearn.robots.spaces import Spaces
 
 
 def inherit(folder: RunFolder, options: Options, method: Method, spaces: Spaces) -> None:
+    """Fill an empty folder, or else leave it empty. All of it can be made again."""
+    try:
+        _fill(folder, options, method, spaces)
+    except BaseException:
+        for part in (folder.demonstrations.folder, folder.steps.folder, folder.learner_file.parent):
+            shutil.rmtree(part, ignore_errors=True)
+        raise
+
+
+def _fill(folder: RunFolder, options: Options, method: Method, spaces: Spaces) -> None:
     if options.demonstrations:
         numbers = {"demonstrations": options.demonstrations, "seed": options.seed}
         plan = Plan.make(options.task, method, None, numbers)

@@ -3,13 +3,14 @@
 import time
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from fleetlearn.data.run_folder import RunFolder
 from fleetlearn.data.standing import Standing
-from fleetlearn.data.steps import UNREPORTED, Ending, Mode, Steps
+from fleetlearn.data.steps import UNREPORTED, Mode, Steps
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.fleet.core import Fleet
 from fleetlearn.fleet.ledger import Ledger
@@ -32,6 +33,8 @@ class Recorder:
         seconds, self.steps, self.moves, self.human_steps, self.reward = totals
         self._tick = int(max(self._bookmark.get("tick", [0])))
         self._started = time.monotonic() - seconds
+        self.unfinished = set(self._bookmark.get("unfinished", np.empty(0)).tolist())
+        """The robots that were given to an operator, and have not been handed back."""
         self.unaided: deque[bool] = deque(maxlen=_RECENT_EPISODES)
         """Whether each of the last episodes was a success with no help."""
         self.frames: list[dict[str, Any]] = []
@@ -62,7 +65,9 @@ class Recorder:
         numbers = self.standing.numbers[role]
         if name not in numbers and len(numbers) >= MAX_NAMES:
             raise FleetlearnError(f"A run takes at most {MAX_NAMES:,} names of {role}s.")
-        self.event("joined", role=role, name=name, number=numbers.get(name, len(numbers)))
+        # On a full disk nothing moves, and a refusal would keep the client away for good.
+        with suppress(FleetlearnError):
+            self.event("joined", role=role, name=name, number=numbers.get(name, len(numbers)))
         return numbers[name]
 
     def restore(self, ledger: Ledger) -> None:
@@ -78,6 +83,7 @@ class Recorder:
         self._count(seats, steps)
         known = len(self.standing.numbers["robot"])
         bookmark = {name: getattr(core.ledger, name)[:known].copy() for name in _LASTING}
+        bookmark["unfinished"] = np.fromiter(self.unfinished, int)
         totals = self.seconds, self.steps, self.moves, self.human_steps, self.reward
         if not self.fault or steps.moved.any():
             try:
@@ -107,9 +113,7 @@ class Recorder:
 def _outcome(seats: Sequence[Seat], results: Sequence[Result], action_size: int) -> Outcome:
     outcome = Outcome.uneventful(np.array([seat.report.observation for seat in seats]), action_size)
     for row, (seat, result) in enumerate(zip(seats, results, strict=True)):
-        _, applied, reward, cost, ending, success, final = result
-        if seat.judged is not None:
-            ending, success = Ending.TERMINATED if seat.judged else Ending.FAILED, seat.judged
+        _, _, applied, reward, cost, ending, success, final = result
         outcome.applied_action[row], outcome.reward[row], outcome.cost[row] = applied, reward, cost
         if ending:
             outcome.ending[row], outcome.success[row] = ending, success

@@ -69,6 +69,7 @@ class Result(NamedTuple):
     """What came of a command. The defaults stand for a robot that never said."""
 
     executed: bool = False
+    late: bool = True
     applied_action: Float[np.ndarray, " act"] | float = math.nan
     reward: float = 0.0
     cost: float = 0.0
@@ -83,6 +84,7 @@ class Result(NamedTuple):
         applied = read_action("applied_action", last.applied_action, spaces)
         return cls(
             last.executed,
+            last.late,
             applied if last.executed and applied is not None else math.nan,
             last.reward,
             last.cost,

@@ -20,23 +20,23 @@ def carry_out(
         case wire.Watch(robot=robot):
             desk.watching = robot
         case wire.Take(robot=robot):
-            seat = _connected(station, robot)
-            if (other := roster.desk_of(seat)) not in (None, desk):
-                raise FleetlearnError(f"{other and other.name} has {seat.name}.")
+            seat = _available(station, desk, robot)
             if not desk.present:
                 raise FleetlearnError("Come back from your break first.")
             roster.take(core, desk, seat, now)
         case wire.HandBack():
             _hand_back(desk, station)
         case wire.ResetDone(robot=robot):
-            seat = _own(desk, robot)
+            seat = _available(station, desk, robot)
             if not core.ledger.failed[robot]:
                 raise FleetlearnError(f"{seat.name} needs no reset.")
-            core.finish_reset(robot)
+            seat.mended = True
         case wire.Outcome(robot=robot, success=success):
-            seat = _connected(station, robot)
-            if roster.desk_of(seat) not in (None, desk) or core.ledger.failed[robot]:
-                raise FleetlearnError(f"{seat.name} has failed already, or is someone else's.")
+            seat = _available(station, desk, robot)
+            if core.ledger.failed[robot] or (
+                success and np.isnan(core.ledger.last_action[robot, 0])
+            ):
+                raise FleetlearnError(f"{seat.name} has no episode under way.")
             seat.verdict = success
             recorder.event("outcome", robot=robot, success=success, operator=desk.number)
         case wire.Discard():
@@ -52,16 +52,12 @@ def carry_out(
             _pin(max(earlier), desk, station)
 
 
-def _connected(station: Station, robot: int) -> Seat:
+def _available(station: Station, desk: Desk, robot: int) -> Seat:
     if not (seat := station.roster.seats.get(robot)):
         raise FleetlearnError("That robot is not connected.")
+    if (other := station.roster.desk_of(seat)) and other is not desk:
+        raise FleetlearnError(f"{other.name} has {seat.name}.")
     return seat
-
-
-def _own(desk: Desk, robot: int) -> Seat:
-    if not (desk.seat and desk.seat.robot == robot):
-        raise FleetlearnError("Take that robot over first.")
-    return desk.seat
 
 
 def _hand_back(desk: Desk, station: Station) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fleetlearn.data.steps import NOBODY
+from fleetlearn.data.steps import NOBODY, Mode
 from fleetlearn.fleet.core import Fleet
 from fleetlearn.live.desk import Desk, Takeover
 from fleetlearn.live.seat import Seat
@@ -11,9 +11,10 @@ _BENCH_SECONDS = 1.0
 
 
 class Roster:
-    """A person keeps a robot until they hand it back, its episode ends, or they lapse."""
+    """A person keeps a robot until they hand it back, its episode ends, or they are gone."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, unfinished: set[int]) -> None:
+        self._unfinished = unfinished
         self.seats: dict[int, Seat] = {}
         self.desks: dict[int, Desk] = {}
         self.changed: set[Desk] = set()
@@ -22,8 +23,18 @@ class Roster:
         """Of operators who have gone, to discard when they come back."""
         self._rng = np.random.default_rng(seed)
 
+    def admit(self, seat: Seat) -> None:
+        self.seats[seat.robot], seat.abandoned = seat, seat.robot in self._unfinished
+
     def desk_of(self, seat: Seat) -> Desk | None:
         return next((desk for desk in self.desks.values() if desk.seat is seat), None)
+
+    def check_on_operators(self, core: Fleet, now: float) -> None:
+        for desk in self.desks.values():
+            if desk.seat and desk.is_gone(now):
+                self.withdraw(core, desk, now)
+            elif desk.seat and desk.seat.mode == Mode.HUMAN and desk.has_lapsed(now):
+                desk.seat.halt()
 
     def allocate(self, core: Fleet, now: float) -> None:
         free = []
@@ -33,7 +44,13 @@ class Roster:
                 core.assign(supervisor=desk.number, robot=desk.seat.robot)
             elif desk.present and now >= desk.benched_until:
                 free.append(desk)
-        if not (free and any(seat.need for seat in self.seats.values())):
+        asking = [seat for seat in self.seats.values() if seat.need] if free else []
+        # A robot that has gone quiet would keep the head of the queue for ever.
+        for seat in asking:
+            if seat.is_silent(now) and not self.desk_of(seat):
+                seat.need = None
+                core.retire(np.array([seat.robot]))
+        if not asking:
             return
         for desk in free:
             core.join(desk.number)
@@ -55,21 +72,25 @@ class Roster:
             self._give(desk, seat, now)
 
     def release(self, core: Fleet, desk: Desk, now: float) -> None:
+        """End a takeover in good order, so that the policy may drive on."""
         if desk.seat:
+            self._unfinished.discard(desk.seat.robot)
             core.leave(desk.number)
             self._give(desk, None, now)
 
     def withdraw(self, core: Fleet, desk: Desk, now: float) -> None:
-        """Stop the robot of an operator who has gone, and queue it for another."""
+        """Break a takeover off: stop the robot, and queue it again."""
         if seat := desk.seat:
             seat.halt()
             # The policy must not drive on from wherever a takeover broke off.
             seat.abandoned = True
             desk.benched_until = now + _BENCH_SECONDS
-            self.release(core, desk, now)
+            core.leave(desk.number)
+            self._give(desk, None, now)
 
     def _give(self, desk: Desk, seat: Seat | None, now: float) -> None:
         desk.give(seat, now)
         self.changed.add(desk)
         if seat:
             seat.abandoned = False
+            self._unfinished.add(seat.robot)

@@ -57,9 +57,12 @@ class Seat:
     trusted_steps: int = 0
     """How long it may still drive alone, however unsure, as an operator has handed it back."""
     verdict: bool | None = None
-    """An outcome that an operator has marked."""
-    judged: bool | None = None
-    """The same, once a command has ended the episode for it."""
+    """An outcome that an operator has marked, until it has ended the episode."""
+    mended: bool = False
+    """Whether an operator has confirmed its hard reset, until the robot has heard."""
+    told_to_reset: bool = False
+    """By its last command."""
+    reported_at: float = 0.0
     _driver: int | None = None
     _approached: Float[np.ndarray, " act"] | None = None
 
@@ -67,6 +70,9 @@ class Seat:
     def patience(self) -> float:
         """How long its command may wait for an operator's input."""
         return min(0.7 / self.hello.hz, _LONGEST_WAIT)
+
+    def is_silent(self, now: float) -> bool:
+        return now - self.reported_at > max(1.0, 3 / self.hello.hz)
 
     def sight(self, tick: int, now: float) -> bool:
         """Note its current step if there is something new to see, and say whether there is."""
@@ -100,4 +106,5 @@ class Seat:
 
     def halt(self) -> None:
         self.outbox.put({"type": "hold"})
+        self.mode = Mode.HOLDING
         self.rest()

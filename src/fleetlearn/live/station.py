@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from fleetlearn.client import wire
-from fleetlearn.data.steps import Mode, moves
+from fleetlearn.data.steps import Ending, Mode, moves
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.fleet.core import Fleet, Ids, Question, Rules
 from fleetlearn.fleet.gates import Gate, Situation
@@ -53,7 +53,7 @@ class Station:
         report = Report.read(step, self.spaces)
         if seat.hello.handover_speed and report.position is None:
             raise FleetlearnError("A robot with a handover_speed must send its position.")
-        seat.report = report
+        seat.report, seat.reported_at = report, self.clock()
         if step.last and step.last.round_trip:
             seat.round_trip = step.last.round_trip
         seat.answered.clear()
@@ -66,7 +66,7 @@ class Station:
         if seat in self._arrived:
             self.turn()
         if desk := self.roster.desk_of(seat):
-            self.roster.release(self.core, desk, self.clock())
+            self.roster.withdraw(self.core, desk, self.clock())
         if self._awaiting_input.pop(seat, None) is not None:
             self._command([seat], np.ones(1, bool))
         if seat.unrecorded:
@@ -74,6 +74,7 @@ class Station:
         del self.roster.seats[seat.robot]
         robots, ledger = _ids([seat]), self.core.ledger
         self.core.retire(robots)
+        ledger.failed[robots] |= seat.verdict is False
         ledger.begin_episodes(robots[(ledger.step[robots] > 0) & ~ledger.failed[robots]])
 
     def turn(self) -> list[Seat]:
@@ -83,9 +84,7 @@ class Station:
             self._record(finished, [seat.report.result for seat in finished])
         if arrived:
             self._observe(arrived)
-        for desk in self.roster.desks.values():
-            if desk.seat and desk.has_lapsed(now):
-                self.roster.withdraw(self.core, desk, now)
+        self.roster.check_on_operators(self.core, now)
         self.roster.allocate(self.core, now)
         ticks = self.core.ledger.tick
         sighted = [seat for seat in arrived if seat.sight(int(ticks[seat.robot]), now)]
@@ -108,10 +107,12 @@ class Station:
     def next_deadline(self) -> float | None:
         return min(self._awaiting_input.values(), default=None)
 
+    def _is_stopped(self, seat: Seat) -> bool:
+        return bool(self.recorder.fault) or self.recorder.standing.is_stopped(seat.robot)
+
     def _may_move(self, seat: Seat) -> bool:
-        recorder, failed = self.recorder, self.core.ledger.failed[seat.robot]
-        stopped = recorder.fault or recorder.standing.is_stopped(seat.robot)
-        return not (stopped or failed) and seat.verdict is None
+        failed = self.core.ledger.failed[seat.robot]
+        return not (self._is_stopped(seat) or failed) and seat.verdict is None
 
     def _observe(self, seats: Sequence[Seat]) -> None:
         robots, ledger = _ids(seats), self.core.ledger
@@ -141,24 +142,23 @@ class Station:
         for seat in seats:
             if desk := desks.get(seat):
                 self._answer(desk, seat, now)
-        robots = _ids(seats)
-        modes, actions = self.core.command(robots, grounded)
-        resets = self.core.finishing_reset(robots).tolist()
-        for seat, mode, action, reset in zip(seats, modes.tolist(), actions, resets, strict=True):
+        modes, actions = self.core.command(_ids(seats), grounded)
+        for seat, mode, action in zip(seats, modes.tolist(), actions, strict=True):
             seat.mode = Mode(mode)
             if not moves(mode):
                 seat.rest()
             elif seat.hello.handover_speed:
                 desk = desks.get(seat)
                 action = self.core.amend(seat.robot, seat.ease(action, desk.number if desk else -1))
-            seat.judged, seat.verdict = seat.verdict, None
+            # A reset may move a robot to its start, so it too waits for a stop to be lifted.
+            seat.told_to_reset = bool(seat.mended or seat.verdict) and not self._is_stopped(seat)
             seat.outbox.put(
                 {
                     "type": "command",
                     "number": seat.report.step.number,
                     "action": wire.floats(action) if moves(mode) else None,
                     "mode": seat.mode.name.lower(),
-                    "reset": reset or bool(seat.judged),
+                    "reset": seat.told_to_reset,
                     "watched": seat.robot in watched,
                 }
             )
@@ -176,7 +176,8 @@ class Station:
         desk.takeover, desk.engaged = desk.takeover._replace(last_tick=tick), True
 
     def _record(self, seats: Sequence[Seat], results: Sequence[Result]) -> None:
-        steps = self.recorder.record(self.core, seats, results)
+        settled = [self._settle(*pair) for pair in zip(seats, results, strict=True)]
+        steps = self.recorder.record(self.core, seats, settled)
         rows = steps.mode.tolist(), steps.reward.tolist(), steps.ending.tolist()
         for seat, mode, reward, ending in zip(seats, *rows, strict=True):
             seat.unrecorded = False
@@ -191,7 +192,19 @@ class Station:
             if ending:
                 self._end_episode(seat)
 
+    def _settle(self, seat: Seat, result: Result) -> Result:
+        """Add what operators have said. A reset counts once the robot has heard of it."""
+        has_reset = seat.told_to_reset and not result.late
+        if seat.mended and has_reset:
+            self.core.finish_reset(seat.robot)
+        if seat.verdict is False:
+            return result._replace(ending=Ending.FAILED, success=0)
+        if seat.verdict and (has_reset or result.ending) and result.ending != Ending.FAILED:
+            return result._replace(ending=Ending.TERMINATED, success=1)
+        return result
+
     def _end_episode(self, seat: Seat) -> None:
+        seat.verdict, seat.mended = None, False
         seat.rest()
         # Whoever saw it fail is the one to reset it.
         if not self.core.ledger.failed[seat.robot] and (desk := self.roster.desk_of(seat)):

@@ -12,7 +12,7 @@ from fleetlearn.live import learning
 from fleetlearn.live.pilot import Pilot
 from fleetlearn.live.station import Station
 from fleetlearn.policies.version import PolicyVersion
-from fleetlearn.robots.child import Child, ChildLostError
+from fleetlearn.robots.child import Child
 
 _LONGEST_PAUSE = 60.0
 _WORDS = {
@@ -28,7 +28,7 @@ class Teacher:
     def __init__(self, station: Station, job: learning.Job) -> None:
         self._station, self._recorder, self._job = station, station.recorder, job
         self._child: Child | None = None
-        self._pause = 1.0
+        self._pause, self._forgetting = 1.0, False
         self._unsettled = asyncio.Event()
         self._unsettled.set()
         self.status = "off"
@@ -42,9 +42,9 @@ class Teacher:
 
     def unlearn(self) -> None:
         """Start the learner afresh, and take nothing more from the one that saw discarded data."""
-        if child := self._child:
-            self._child = None
-            child.kill()
+        self._forgetting = True
+        if self._child:
+            self._child.kill()
 
     async def keep_live(self) -> None:
         station, standing = self._station, self._recorder.standing
@@ -57,7 +57,7 @@ class Teacher:
                 pilot = await asyncio.to_thread(
                     self._load, wanted, standing.versions[wanted]["trained"]
                 )
-            except FleetlearnError as error:
+            except Exception as error:  # Whatever it is, serving goes on.
                 _logger.warning("Version %d cannot go live. %s", wanted, error)
                 with suppress(FleetlearnError):
                     self._recorder.event("deleted", version=wanted)
@@ -66,31 +66,36 @@ class Teacher:
             if wanted == standing.live:
                 station.pilot = pilot
                 for seat in station.roster.seats.values():
-                    seat.stall.restart()
+                    if seat.stall.stalled:  # The new version may know the way.
+                        seat.stall.restart()
 
     async def keep_learning(self) -> None:
         while True:
-            self._child = child = Child(learning.main)
-            self.status, pause = "waiting for human steps", 0.0
+            self.status, self._forgetting = "waiting for human steps", False
             try:
-                await self._listen(child)
-            except (ChildLostError, FleetlearnError, OSError) as loss:
-                if self._child is child:
-                    pause, self._pause = self._pause, min(2 * self._pause, _LONGEST_PAUSE)
+                await self._listen()
+            except Exception as loss:  # Whatever it is, serving goes on.
+                if not self._forgetting:
                     self.status = f"crashed, and starts again: {loss}"
                     _logger.warning("The learner %s", self.status)
-            finally:
-                child.kill()
-            await asyncio.sleep(pause)
+                    await asyncio.sleep(self._pause)
+                    self._pause = min(2 * self._pause, _LONGEST_PAUSE)
 
-    async def _listen(self, child: Child) -> None:
+    async def _listen(self) -> None:
+        self._child = child = Child(learning.main)
+        try:
+            await self._take_news(child)
+        finally:
+            child.kill()
+
+    async def _take_news(self, child: Child) -> None:
         standing, folder = self._recorder.standing, self._recorder.folder
         trained = [number for number, event in standing.versions.items() if event["trained"]]
         job = replace(
             self._job, next_version=standing.next_version, to_beat=max(trained, default=None)
         )
         await asyncio.to_thread(child.send, cloudpickle.dumps(job))
-        while (news := await asyncio.to_thread(child.receive, None)) and self._child is child:
+        while (news := await asyncio.to_thread(child.receive, None)) and not self._forgetting:
             self.status = _WORDS[kind := news.pop("kind")]
             if kind == "published":
                 version, self._pause = news["version"], 1.0

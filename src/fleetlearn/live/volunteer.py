@@ -7,9 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from fleetlearn.client.robot import Robot
-from fleetlearn.client.simulated import follow, pace_of
+from fleetlearn.client.simulated import follow, hardware, pace_of
 from fleetlearn.experiment.settings import checked_numbers
-from fleetlearn.robots.batch import Robots
 from fleetlearn.seeding import Stream, episode_seed
 from fleetlearn.tasks.registry import TaskLike, resolve_task
 
@@ -19,6 +18,7 @@ def run_robot(
     server: str,
     task: TaskLike,
     hz: float | None = None,
+    patience: float | None = None,
     seed: int | None = None,
     ca: str | Path | None = None,
     token: str | None = None,
@@ -28,7 +28,7 @@ def run_robot(
 
     The options are those of `fleetlearn robot --help`.
     """
-    checked_numbers({"hz": hz, "seed": seed})
+    checked_numbers({"hz": hz, "patience": patience, "seed": seed})
     found = resolve_task(task)
     seed_of = partial(episode_seed, secrets.randbits(32) if seed is None else seed, Stream.FLEET, 0)
     with closing(found.open_robots(1)) as simulator:
@@ -36,7 +36,9 @@ def run_robot(
             server,
             observation_space=simulator.spaces.observation,
             action_space=simulator.spaces.action,
-            stop=partial(_stop, simulator),
+            stop=hardware(simulator, "stop") or (lambda: None),
+            handover_speed=hardware(simulator, "handover_speed"),
+            patience=patience,
             hz=pace_of(simulator, hz, found.controls),
             token=token,
             ca=ca,
@@ -46,9 +48,3 @@ def run_robot(
             follow(
                 robot, simulator, seed_of, until or threading.Event(), resets_itself=resets_itself
             )
-
-
-def _stop(simulator: Robots) -> None:
-    """A simulator stands still by itself. An environment round real hardware has a `stop`."""
-    env = getattr(simulator.show(0)[1], "unwrapped", None)
-    getattr(env, "stop", lambda: None)()
