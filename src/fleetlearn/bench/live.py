@@ -108,11 +108,9 @@ def _browser(link: str) -> Iterator[None]:
         raise FleetlearnError("20-cameras needs Chromium. Install it, or choose other --tasks.")
     flags = "--headless --no-sandbox --disable-background-networking --window-size=1600,1000"
     with TemporaryDirectory(ignore_cleanup_errors=True) as profile:
-        # Without a debugging port, a headless browser quits once the page has loaded.
         line = [
             program,
             *flags.split(),
-            "--remote-debugging-port=0",
             f"--user-data-dir={profile}",
             link,
         ]
