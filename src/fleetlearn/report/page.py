@@ -72,6 +72,7 @@ def write_report(
         page = templates.get_template("page.html").render(
             tasks=list(dict.fromkeys(group[0].task for group in groups.values())),
             groups=sections,
+            live=any("live" in group[0].config for group in groups.values()),
             curves=_embed(draw_curves(groups)),
         )
     write_atomically(path, page.encode())
@@ -81,7 +82,7 @@ def write_report(
 def _figures(run: Digest, task: Task | None) -> dict[str, str]:
     figures = {"Help over the run, and the policy's uncertainty if it has any.": draw_activity(run)}
     if run.config["method"].get("watched"):
-        figures["How often the simulated people took over, and what the learner made of it."] = (
+        figures["How often supervisors took over, and what the learner made of it."] = (
             draw_takeovers(run)
         )
     if task and task.illustrate and (evidence := run.evidence()):
