@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/fleetlearn demo
 
+# Three workers for two cores, since the live tests mostly wait.
 test: .venv/installed-dev chromium
-	$(BIN)/pytest -n 2 -q
+	$(BIN)/pytest -n 3 --dist worksteal -q
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -91,5 +91,5 @@ def test_a_diverged_update_leaves_the_working_policy_in_service(maze_run, tmp_pa
 def test_a_faulty_gate_is_named(priority, tmp_path):
     gate = type("Faulty", (), {"priority": staticmethod(priority)})()
 
-    with pytest.raises(fl.FleetlearnError, match=r"The gate .* must give"):
+    with pytest.raises(fl.FleetlearnError, match="The gate Faulty"):
         fl.run(**MAZE, method=replace(IIFL, name="mine", gate=gate), out=tmp_path)

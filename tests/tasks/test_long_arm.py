@@ -20,4 +20,4 @@ def test_both_supervisors_arrive_in_their_own_way_and_use_every_joint():
             bends.append(result[0][:JOINTS].sum())
 
     assert (np.diff(np.reshape(bends, (-1, 2))) < 0).all()
-    assert np.linalg.svd(np.cov(np.transpose(actions)), compute_uv=False)[-3] > 0.005
+    assert np.linalg.matrix_rank(np.cov(np.transpose(actions)), rtol=1e-4) == JOINTS

@@ -48,7 +48,7 @@ def test_faithdail_drives_in_workers_and_its_report_shows_the_takeovers(tmp_path
     # The untrained policy errs from the start, and a person needs 0.3 s to react.
     assert log[log["mode"] == "human"]["tick"].min() == 3
     page = (tmp_path / "report.html").read_text()
-    assert "How often the simulated people took over" in page
+    assert "How often supervisors took over" in page
     assert "Training episodes from above" in page
 
 

@@ -46,6 +46,8 @@ class RunFolder:
                 )
         if missing := [key for key in _CONFIG_KEYS if key not in config]:
             raise damaged(self.config_file, f"{missing[0]!r} is missing")
+        if not isinstance(config["method"], dict):
+            raise damaged(self.config_file, "its method is not a JSON object")
         return config
 
     def write_config(self, config: dict[str, Any]) -> None:
