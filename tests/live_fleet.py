@@ -119,7 +119,7 @@ class Rig(ExitStack):
         self.out, self.tokens = out, fl.Tokens(out)
 
     def serve(self, **options):
-        usual = {"port": 0, "method": IIFL, "train_seconds": 0, "quiet": True}
+        usual = {"port": 0, "method": IIFL, "train_seconds": 0, "eager": True, "quiet": True}
         self.server = self.enter_context(fl.Server(out=self.out, **usual | options))
         self.url = self.server.url
         return self.server

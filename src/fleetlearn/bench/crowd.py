@@ -1,6 +1,7 @@
 """Scripted robots and operators that load a live server, from a process of their own."""
 
 import asyncio
+import gc
 import io
 import itertools
 import math
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+import uvloop
 from gymnasium.spaces import Box
 from PIL import Image
 from websockets.asyncio.client import ClientConnection, connect
@@ -47,16 +49,18 @@ class Tally:
 
 def main(pipe: Connection) -> None:
     """Take a `Crowd`, run until the parent sends anything more, and return a `Tally`."""
-    pipe.send(asyncio.run(_run(pipe.recv(), pipe)))
+    pipe.send(uvloop.run(_run(pipe.recv(), pipe)))
 
 
 async def _run(crowd: Crowd, pipe: Connection) -> Tally:
     tally, ending = Tally(), asyncio.Event()
     sockets = [await _greet(crowd.url, token) for token in crowd.robot_tokens]
+    rng = np.random.default_rng(0)
+    robots = [_Robot(socket, name, rng, tally, crowd.cameras) for socket, name in sockets]
+    gc.freeze()  # A pause in this process would be counted against the server.
     start = time.monotonic() + 0.1
     async with asyncio.TaskGroup() as group:
-        for number, (socket, name) in enumerate(sockets):
-            robot = _Robot(socket, name, np.random.default_rng(number), tally, crowd.cameras)
+        for number, robot in enumerate(robots):
             group.create_task(robot.run(start + number / len(sockets) / HZ, ending))
         operators = [group.create_task(_operate(crowd, t, tally)) for t in crowd.operator_tokens]
         await asyncio.to_thread(pipe.recv)

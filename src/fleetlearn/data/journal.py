@@ -120,7 +120,9 @@ class Journal:
 
     def _write_sealed(self, number: int, table: pa.Table) -> None:
         content = io.BytesIO()
-        pq.write_table(table, content, compression="zstd", write_page_checksum=True)
+        # Looking for a dictionary among observations takes most of the time, and finds none.
+        options = {"compression": "zstd", "use_dictionary": False, "write_page_checksum": True}
+        pq.write_table(table, content, **options)
         write_atomically(self._sealed(number), content.getvalue())
 
     def _read_sealed(self, number: int) -> pa.Table | None:

@@ -115,6 +115,7 @@ class Charter:
             horizon=self.settings.robots * self.settings.steps or _USUAL_HORIZON,
             next_version=0,
             to_beat=None,
+            eager=self.options.eager,
             interval=self.options.train_seconds,
             memory=int(1e9 * self.options.memory_budget),
         )

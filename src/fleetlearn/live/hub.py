@@ -1,6 +1,7 @@
 """Where clients meet the fleet: joining, leaving, requests, and the beat of the server."""
 
 import asyncio
+import gc
 import logging
 import math
 import time
@@ -25,8 +26,9 @@ from fleetlearn.live.storage import Storage
 from fleetlearn.live.teacher import Teacher
 
 _BEAT_SECONDS = 0.04
-_BATCH_SECONDS = 0.003
-"""The least time between turns, so that a busy server answers in fewer, larger batches."""
+_LONGEST_PAUSE = 0.008
+_PAUSE_PER_WORK = 2
+"""Turns are spaced by their cost, so that a busy server answers in fewer, larger batches."""
 _REPLACED = "Another connection has taken this name."
 _logger = logging.getLogger(__name__)
 
@@ -179,7 +181,11 @@ class Hub:
         self._teacher = Teacher(self.station, charter.job())
         self._start(self._teacher.keep_live())
         if not charter.options.frozen:
+            self._teacher.rehearse()
             self._start(self._teacher.keep_learning())
+        # A full collection of JAX's heap would pause every robot for a tenth of a second.
+        gc.freeze()
+        self._closer.callback(gc.unfreeze)
         return self.station
 
     def _dismiss_all(self) -> None:
@@ -192,14 +198,16 @@ class Hub:
     async def _keep_turning(self) -> None:
         while True:
             self._wake.clear()
+            began = time.monotonic()
             sighted = self.station.turn() if self.station else []
             self._tell_changes()
             self._show(sighted)
             self._beat(now := time.monotonic())
-            await asyncio.sleep(_BATCH_SECONDS)
+            pause = min(_PAUSE_PER_WORK * (now - began), _LONGEST_PAUSE)
+            await asyncio.sleep(pause)
             deadline = (self.station and self.station.next_deadline) or math.inf
             with suppress(TimeoutError):
-                async with asyncio.timeout(min(deadline - now, _BEAT_SECONDS) - _BATCH_SECONDS):
+                async with asyncio.timeout(min(deadline - now, _BEAT_SECONDS) - pause):
                     await self._wake.wait()
 
     def _show(self, seats: list[Seat]) -> None:

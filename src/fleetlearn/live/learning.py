@@ -3,6 +3,7 @@
 import itertools
 import os
 import pickle
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -46,16 +47,27 @@ class Job:
     """The least seconds from the start of one round to that of the next."""
     memory: int
     """The bytes of steps to keep."""
+    eager: bool = False
 
 
 def main(pipe: Connection) -> None:
-    os.nice(5)  # Robots come first, but a busy machine must not starve learning.
     try:
         with blaming("The learner"):
-            for news in Study(pickle.loads(pipe.recv())).pursue():
+            job = pickle.loads(pipe.recv())
+            if not job.eager:
+                _give_way()
+            for news in Study(job).pursue():
                 pipe.send(news)
     except FleetlearnError as error:
         pipe.send(error)
+
+
+def _give_way() -> None:
+    """Take only the CPU time that robots leave. Threads that start later inherit this."""
+    if sys.platform == "linux":
+        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+    else:
+        os.nice(19)
 
 
 def candidate_file(folder: RunFolder, version: int) -> Path:

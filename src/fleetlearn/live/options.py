@@ -55,6 +55,8 @@ class Options:
     """How long a robot may make no progress before it asks for help. 0 for ever."""
     train_seconds: float = 5.0
     """The least time between rounds of training."""
+    eager: bool = False
+    """Train even when no CPU time is spare, which can make commands late."""
     disk_budget: float | None = None
     """Gigabytes that the run folder may take."""
     memory_budget: float = 0.5

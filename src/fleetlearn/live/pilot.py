@@ -25,7 +25,7 @@ class Pilot(NamedTuple):
 
     @classmethod
     def warmed_up(cls, policy: PolicyVersion, spaces: Spaces, *, trained: bool) -> "Pilot":
-        pilot = cls(policy, trained, rows=4 if spaces.cameras else 16)
+        pilot = cls(policy, trained, rows=4 if spaces.cameras else 24)
         sizes = spaces.observation_size, spaces.action_size
         pilot.decide(*(np.zeros((1, size), np.float32) for size in sizes), noise_for([0], [0]))
         return pilot

@@ -4,12 +4,15 @@ import asyncio
 import logging
 import signal
 import socket
+import sys
 import threading
 import time
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from typing import Any, Self
+
+import uvloop
 
 from fleetlearn.data.files import write_json
 from fleetlearn.errors import FleetlearnError
@@ -73,6 +76,9 @@ class Server:
             private = stack.enter_context(listen(plain))
             stack.enter_context(charter.folder.writing())
             charter.establish(public.getsockname()[1])
+            # The event loop gives up the GIL often, and by default waits 5 ms to get it back.
+            stack.callback(sys.setswitchinterval, sys.getswitchinterval())
+            sys.setswitchinterval(0.0005)
             self._hub = Hub(charter)
             self._steps_before = int(self._hub.recorder.steps)
             listeners = {public: charter.options} | ({private: plain} if charter.task else {})
@@ -123,7 +129,7 @@ class Server:
 
     def _run(self, listeners: dict[socket.socket, Options]) -> None:
         try:
-            self._served.set_result(asyncio.run(self._serve(listeners)))
+            self._served.set_result(uvloop.run(self._serve(listeners)))
         except BaseException as error:
             self._parking.set()
             self._served.set_exception(_first_of(error))

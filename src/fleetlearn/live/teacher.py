@@ -12,6 +12,7 @@ from fleetlearn.live import learning
 from fleetlearn.live.pilot import Pilot
 from fleetlearn.live.station import Station
 from fleetlearn.policies.version import PolicyVersion
+from fleetlearn.policies.weights import initial_weights
 from fleetlearn.robots.child import Child
 
 _LONGEST_PAUSE = 60.0
@@ -32,6 +33,12 @@ class Teacher:
         self._unsettled = asyncio.Event()
         self._unsettled.set()
         self.status = "off"
+
+    def rehearse(self) -> None:
+        """Compile the decision now, while no robot is moving that it could delay."""
+        policy, spaces = self._job.method.policy, self._job.spaces
+        blank = PolicyVersion(policy=policy, weights=initial_weights(policy, spaces, seed=0))
+        Pilot.warmed_up(blank, spaces, trained=False)
 
     def reconsider(self) -> None:
         """Call this when the standing may name another version. A withdrawn one goes at once."""
