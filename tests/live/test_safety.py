@@ -119,6 +119,7 @@ def test_two_operators_never_get_one_robot(rig):
 def test_an_operator_marks_how_an_episode_ended(rig):
     arm, operator = rig.arm(extras=OWN_POLICY), rig.operator()
     arm.await_mode("policy")
+    arm.next_commands()  # The server learns of a move with the step after it.
 
     operator.mark(0, success=True)
     arm.next_commands()

@@ -70,7 +70,8 @@ class Encoder(eqx.Module):
             padded[i : i + rows, j : j + columns] * self.neighbours[i, j] for i, j in shifts
         )
         wider = local + jax.nn.relu(jnp.reshape(around, local.shape) @ self.mixing + self.biases[1])
-        attention = jax.nn.softmax(2 * wider @ self.maps, axis=0)
+        # Maps that start flat can all settle on the largest thing, and never find a small one.
+        attention = jax.nn.softmax(8 * wider @ self.maps, axis=0)
         places = np.mgrid[-2 : 2 : rows * 1j, -2 : 2 : columns * 1j].reshape(2, -1)
         return jnp.matmul(places, attention).ravel()
 
