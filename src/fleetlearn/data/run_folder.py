@@ -16,6 +16,7 @@ from fleetlearn.data.step_log import StepLog
 from fleetlearn.errors import FleetlearnError
 
 FORMAT_VERSION = 1
+RESUME_ADVICE = "Choose another --out, or add --resume to go on with a run that is there."
 _CONFIG_KEYS = ("task", "method", "supervisors", "settings", "spaces")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fleetlearn.data.files import write_json
-from fleetlearn.data.run_folder import RunFolder, require_empty
+from fleetlearn.data.run_folder import RESUME_ADVICE, RunFolder, require_empty
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.experiment.demonstrate import demonstrate
 from fleetlearn.experiment.loading import read_summary, require_same_spaces
@@ -19,8 +19,6 @@ from fleetlearn.progress import Progress
 from fleetlearn.report.page import write_report
 from fleetlearn.robots.batch import Robots
 from fleetlearn.tasks.registry import TaskLike
-
-_ADVICE = "Choose another --out, or add --resume to go on with a run that is there."
 
 
 @dataclass(frozen=True)
@@ -92,7 +90,7 @@ def _execute(plan: Plan, folder: RunFolder, progress: Progress, *, resume: bool)
     started = time.monotonic()
     resuming = resume and folder.config_file.exists()
     if not resuming:
-        require_empty(folder.path, _ADVICE)
+        require_empty(folder.path, RESUME_ADVICE)
     with closing(plan.task.open_robots(plan.settings.robots)) as robots:
         plan.method.check(robots.spaces)
         with folder.writing():
@@ -100,7 +98,7 @@ def _execute(plan: Plan, folder: RunFolder, progress: Progress, *, resume: bool)
                 require_same_spaces(folder, robots.spaces)
                 started -= float((folder.steps.bookmark() or {}).get("wall_seconds", 0.0))
             else:
-                require_empty(folder.path, _ADVICE)  # Another process may have been quicker.
+                require_empty(folder.path, RESUME_ADVICE)  # Another process may have been quicker.
                 folder.write_config(plan.to_config(robots.spaces))
             if (summary := read_summary(folder)) is None:
                 summary = _experiment(plan, robots, folder, progress, started)

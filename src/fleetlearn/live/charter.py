@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from fleetlearn.client.simulated import pace_of
 from fleetlearn.client.wire import Hello
 from fleetlearn.data.files import reading
-from fleetlearn.data.run_folder import RunFolder, require_empty
+from fleetlearn.data.run_folder import RESUME_ADVICE, RunFolder, require_empty
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.experiment.loading import load_version, recorded_spaces
 from fleetlearn.experiment.plan import library_versions, recorded_method
@@ -32,7 +32,6 @@ _RECALLED = (
     *("stall_seconds", "train_seconds", "disk_budget", "memory_budget"),
 )
 """The options that a resumed run takes from its folder, unless they are given."""
-_ADVICE = "Choose another --out, or add --resume to go on with a run that is there."
 
 
 class Charter:
@@ -46,7 +45,7 @@ class Charter:
         if self.resuming:
             options = self._recall(options)
         else:
-            require_empty(self.folder.path, _ADVICE)
+            require_empty(self.folder.path, RESUME_ADVICE)
         self.options = options
         self.task: Task | None = None if options.task is None else resolve_task(options.task)
         self.method = _choose_method(options, self.folder if self.resuming else None)
@@ -70,7 +69,7 @@ class Charter:
         """Write the start of the run, in a folder that this process has claimed."""
         self.options = replace(self.options, port=port)
         if not self.resuming:
-            require_empty(self.folder.path, _ADVICE)  # Another process may have been quicker.
+            require_empty(self.folder.path, RESUME_ADVICE)  # Another process may have been quicker.
             if self.spaces:
                 inherit(self.folder, self.options, self.method, self.spaces)
         self.folder.summary_file.unlink(missing_ok=True)

@@ -12,6 +12,7 @@ from fleetlearn.fleet.core import Proposal
 from fleetlearn.fleet.gates import Gate, Situation, ask_gate
 from fleetlearn.fleet.ledger import Ledger
 from fleetlearn.live.seat import Need, Seat
+from fleetlearn.policies.batching import map_rows
 from fleetlearn.policies.version import PolicyVersion, noise_for
 from fleetlearn.robots.spaces import Spaces
 
@@ -31,11 +32,8 @@ class Pilot(NamedTuple):
         return pilot
 
     def decide(self, *columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        count = len(columns[0])
-        chunks = np.resize(np.arange(count), (-(-count // self.rows), self.rows))
-        parts = [self.policy.decide(*(column[rows] for column in columns)) for rows in chunks]
-        actions, uncertainties = (np.concatenate(part)[:count] for part in zip(*parts, strict=True))
-        return actions, uncertainties
+        actions, uncertainties = map_rows(self.policy.decide, *columns, size=self.rows)
+        return np.array(actions), np.array(uncertainties)  # JAX's own arrays are read-only.
 
 
 def propose(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from fleetlearn.client import wire
-from fleetlearn.data.steps import Ending, Mode, moves
+from fleetlearn.data.steps import NOBODY, Ending, Mode, moves
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.fleet.core import Fleet, Ids, Question, Rules
 from fleetlearn.fleet.gates import Gate, Situation
@@ -149,7 +149,9 @@ class Station:
                 seat.rest()
             elif seat.hello.handover_speed:
                 desk = desks.get(seat)
-                action = self.core.amend(seat.robot, seat.ease(action, desk.number if desk else -1))
+                action = self.core.amend(
+                    seat.robot, seat.ease(action, desk.number if desk else NOBODY)
+                )
             # A reset may move a robot to its start, so it too waits for a stop to be lifted.
             seat.told_to_reset = bool(seat.mended or seat.verdict) and not self._is_stopped(seat)
             seat.outbox.put(

@@ -11,10 +11,15 @@ _MAX_ROWS = 64
 """Rows in one call: enough to fill a CPU, and few enough that Langevin chains fit in memory."""
 
 
-def map_rows(function: Callable[..., Any], *columns: Any) -> Sequence[np.ndarray]:
-    """Apply `function`, whose arrays, in and out, have one row for each robot."""
+def map_rows(
+    function: Callable[..., Any], *columns: Any, size: int | None = None
+) -> Sequence[np.ndarray]:
+    """Apply `function`, whose arrays, in and out, have one row for each robot.
+
+    With `size`, every call has exactly so many rows.
+    """
     count = len(columns[-1])
-    size = min(_padded(count), _MAX_ROWS)
+    size = size or min(_padded(count), _MAX_ROWS)
     if size == count:
         return [np.asarray(output) for output in function(*columns)]
     # Rows past the end repeat earlier ones.
