@@ -23,6 +23,7 @@ from fleetlearn.policies.energy import EnergyPolicy
 from fleetlearn.policies.explicit import ExplicitPolicy
 from fleetlearn.policies.langevin import LangevinPolicy
 from fleetlearn.policies.scaling import shape_of
+from fleetlearn.policies.span import PLAIN, Span
 from fleetlearn.policies.stochastic import GaussianPolicy, SquashedPolicy
 from fleetlearn.policies.weights import initial_weights
 from fleetlearn.robots.spaces import Spaces
@@ -53,7 +54,7 @@ class Method:
             return {"demonstrations": 0, "humans": 0, "reset_steps": 0}
         return {"demonstrations": 0} if self.watched else {}
 
-    def check(self, spaces: Spaces) -> None:
+    def check(self, spaces: Spaces, span: Span = PLAIN) -> None:
         """Refuse parts that do not fit each other, by tracing them without computing."""
         if not callable(getattr(self.gate, "priority", None)):
             raise FleetlearnError(f"The gate of {self.name} needs a method `priority(situation)`.")
@@ -63,6 +64,12 @@ class Method:
                 f"{self.name} asks for help when uncertain, but one explicit network has no "
                 "uncertainty. Give the policy several members, or choose another gate."
             )
+        on_values = isinstance(self.objective, Rule) and not isinstance(self.objective, Imitation)
+        if on_values and span.chunk > 1:
+            raise FleetlearnError(
+                f"{self.name} learns the value of single actions, so it takes no --chunk."
+            )
+        spaces = span.widen(spaces)
         shape, key = shape_of(spaces), jax.random.key(0)
         observation, action = jnp.zeros(shape.observation), jnp.zeros(shape.action)
         with blaming(f"The policy of {self.name}"):

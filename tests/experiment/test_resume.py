@@ -111,3 +111,13 @@ def test_resuming_a_finished_run_changes_nothing(maze_run, maze_copy):
 def test_resuming_with_other_options_is_refused(change, complaint, maze_copy):
     with pytest.raises(fl.FleetlearnError, match=complaint):
         fl.run(**{"method": IIFL} | change, out=maze_copy, resume=True)
+
+
+def test_a_run_resumes_exactly_in_the_middle_of_a_chunk(tmp_path):
+    options = MAZE | {"method": IIFL, "history": 2, "chunk": 3, "steps": 60, "curve_episodes": 0}
+    fl.run(**options, out=tmp_path / "whole")
+    interrupt(operate.Operation, "_step", 39, **options, out=tmp_path / "broken")
+
+    fl.run(method=IIFL, out=tmp_path / "broken", resume=True)
+
+    assert_same_run(tmp_path / "broken", tmp_path / "whole")

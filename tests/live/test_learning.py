@@ -18,6 +18,7 @@ from fleetlearn.learners.objectives import cloning
 from fleetlearn.learners.transitions import Transitions, Window
 from fleetlearn.live.feed import Feed, Shares
 from fleetlearn.live.learning import Job, Study
+from fleetlearn.policies.span import PLAIN
 
 CLONER = replace(tiny_runs.BC, schedule=IIFL.schedule)
 
@@ -50,7 +51,7 @@ def test_a_lesson_goes_live_and_a_discarded_one_leaves_the_policy_but_not_the_lo
     operator.hand_back()
     assert arm.await_mode("policy").action == pytest.approx(0.6, abs=0.1)
     (discard,) = events(rig.out, "discarded")
-    fed = Steps.concatenate(list(Feed(RunFolder(rig.out), Shares(own=0)).read()))
+    fed = Steps.concatenate(list(Feed(RunFolder(rig.out), Shares(own=0), PLAIN, LINE).read()))
     assert not ((discard["first_tick"] <= fed.tick) & (fed.tick <= discard["last_tick"])).any()
     assert np.float32(-0.9) in logged(rig.out).action
     until(lambda: any(e["kind"] in ("published", "rejected") for e in since(rig.out, discard)))
@@ -134,7 +135,7 @@ def test_no_transition_crosses_a_step_that_was_held_out_or_discarded(tmp_path):
     append(tmp_path, np.arange(count), mode=np.where(np.arange(count) % 50 < 30, Mode.HUMAN, 0))
     discard = {"robot": 0, "first_tick": 100, "last_tick": 129, "first_version": 0}
     (folder := RunFolder(tmp_path)).record_event(0, "discarded", **discard)
-    feed, data = Feed(folder, Shares()), Transitions(LINE)
+    feed, data = Feed(folder, Shares(), PLAIN, LINE), Transitions(LINE)
 
     for steps in feed.read():
         data.add(steps)

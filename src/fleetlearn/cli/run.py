@@ -52,6 +52,10 @@ class Run:
     """Noise on supervisors' takeovers, in the same units. None if not given."""
     practice_steps: int | None = None
     """Fleet steps in which that noise halves. It stays if not given."""
+    history: int | None = None
+    """Observations that a decision sees. 1 if not given."""
+    chunk: int | None = None
+    """Actions that a decision gives, to be taken in turn. 1 if not given."""
     seed: int | None = None
     """Repeats a run exactly. 0 if not given."""
     resume: bool = False

@@ -37,6 +37,6 @@ def demonstrate(plan: Plan, spaces: Spaces, log: StepLog, progress: Progress) ->
         with log.with_cameras(spaces.cameras), stage as advance:
             while len(active := np.flatnonzero(done < quota)):
                 steps = driver.demonstrate(active)
-                log.append(steps, driver.core.snapshot())
+                log.append(steps, driver.snapshot())
                 done += (share := share_of(steps))
                 advance(int(share.sum()))

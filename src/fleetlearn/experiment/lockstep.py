@@ -2,12 +2,16 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
+from fleetlearn.data.files import Arrays
 from fleetlearn.data.steps import Steps, moves
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.fleet.core import Fleet, Ids, Proposal, Rules
+from fleetlearn.policies.recall import Recall
+from fleetlearn.policies.span import PLAIN, Span
 from fleetlearn.policies.version import PolicyVersion, noise_for
 from fleetlearn.robots.batch import Outcome, Robots
 from fleetlearn.supervisors.supervisor import NamedSupervisor, Scene
@@ -24,6 +28,7 @@ class Lockstep:
         rules: Rules,
         seed_of: Callable[[int, int], int],
         people: Sequence[NamedSupervisor] = (),
+        span: Span = PLAIN,
     ) -> None:
         """`seed_of` gives the seed of a robot's episode, by their numbers."""
         self.robots, self.everyone = robots, np.arange(count)
@@ -37,6 +42,14 @@ class Lockstep:
         self.observations = np.zeros((count, sizes[0]), np.float32)
         self._episode_seeds = np.zeros(count, np.uint32)
         self._started = np.zeros(count, bool)
+        self._recall = Recall(span, robots.spaces)
+
+    def snapshot(self) -> Arrays:
+        return self.core.snapshot() | self._recall.snapshot()
+
+    def restore(self, snapshot: Arrays) -> None:
+        self.core.restore(snapshot)
+        self._recall.restore(snapshot)
 
     def start_episodes(self, robots: Ids) -> None:
         """Reset those of `robots` whose current episode has not begun."""
@@ -62,12 +75,11 @@ class Lockstep:
             # With nothing learned, every robot is as unsure as can be.
             return Proposal(uncertainty=np.full(len(robots), math.inf), threshold=0.0)
         ledger = self.core.ledger
+        noise = noise_for(self._episode_seeds, ledger.step)
+        ask = partial(policy.decide, noise=noise, with_uncertainty=with_uncertainty)
         # Deciding for the whole fleet keeps to one compiled shape.
-        actions, uncertainties = policy.decide(
-            self.observations,
-            ledger.last_action,
-            noise_for(self._episode_seeds, ledger.step),
-            with_uncertainty=with_uncertainty,
+        actions, uncertainties = self._recall.decide(
+            ask, policy.number, self.everyone, ledger.step, self.observations, ledger.last_action
         )
         if np.isnan(actions[robots]).any():
             raise FleetlearnError(
@@ -99,6 +111,7 @@ class Lockstep:
                 outcome.put(moving, self.robots.step(robots[moving].tolist(), actions[moving]))
         time = float(core.ledger.tick[robots[0]]) * self.robots.step_seconds
         steps = core.record(robots, outcome, time)
+        self._recall.record(steps)
         self.observations[robots] = outcome.observation
         self._started[robots] = core.ledger.step[robots] > 0
         return steps

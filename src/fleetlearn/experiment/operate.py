@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -15,6 +17,7 @@ from fleetlearn.experiment.replay import pick_up
 from fleetlearn.fleet.budget import Budget
 from fleetlearn.fleet.core import Rules
 from fleetlearn.fleet.gates import Situation, ask_gate
+from fleetlearn.learners.widening import Widener
 from fleetlearn.progress import Progress
 from fleetlearn.robots.batch import Robots
 from fleetlearn.seeding import Stream, derive_rng, episode_seed
@@ -45,11 +48,13 @@ class Operation:
             rules=Rules(takeover_steps=settings.takeover_steps, reset_steps=settings.reset_steps),
             seed_of=partial(episode_seed, settings.seed, Stream.FLEET),
             people=[person.hands(supervisor, robots.spaces) for supervisor in plan.people],
+            span=plan.span,
         )
         horizon = settings.robots * settings.steps
         self._learner = method.schedule.start(
-            method.policy, method.objective, robots.spaces, settings.seed, horizon
+            method.policy, method.objective, plan.span.widen(robots.spaces), settings.seed, horizon
         )
+        self._widen = Widener(plan.span, robots.spaces)
 
     def run(self) -> None:
         log = self._folder.steps.with_cameras(self._driver.robots.spaces.cameras)
@@ -60,17 +65,17 @@ class Operation:
                 self._learn(tick, last=False)
                 steps = self._step(tick)
                 seconds = np.array(time.monotonic() - self._started)
-                bookmark = self._driver.core.snapshot() | {"wall_seconds": seconds}
+                bookmark = self._driver.snapshot() | {"wall_seconds": seconds}
                 log.append(steps, bookmark | (self._watch.snapshot() if self._watch else {}))
-                self._learner.add(steps)
+                self._feed([steps])
                 advance(1)
+            self._feed([], last=True)
             self._learn(total, last=True)
 
     def _pick_up(self) -> int:
         folder = self._folder
-        for log in (folder.demonstrations, folder.steps):
-            for steps in log.whole():
-                self._learner.add(steps)
+        self._feed(folder.demonstrations.whole(), last=True)
+        self._feed(folder.steps.whole())
         if folder.learner_file.exists():
             with reading(folder.learner_file):
                 self._learner.restore(read_arrays(folder.learner_file))
@@ -113,6 +118,10 @@ class Operation:
         core.allocate(rng, allowance)
         return driver.act(everyone)
 
+    def _feed(self, parts: Iterable[Steps], *, last: bool = False) -> None:
+        for steps in self._widen(parts, last=last):
+            self._learner.add(steps)
+
     def _learn(self, tick: int, *, last: bool) -> None:
         if not self._learner.due(tick, last=last):
             return
@@ -121,7 +130,7 @@ class Operation:
         # In this order a crash never leaves a learner that knows more than the log does.
         folder.steps.flush()
         if published:
-            published.save(folder.policy_file(published.number))
+            replace(published, span=self._plan.span).save(folder.policy_file(published.number))
         write_atomically(folder.learner_file, pack_arrays(self._learner.snapshot()))
         if published:
             folder.record_event(tick, "published", version=published.number, **notes)

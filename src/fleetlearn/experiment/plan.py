@@ -12,6 +12,7 @@ from fleetlearn.errors import FleetlearnError
 from fleetlearn.experiment.settings import Settings, checked_numbers, flag
 from fleetlearn.methods import METHODS, Method, resolve_method
 from fleetlearn.naming import describe
+from fleetlearn.policies.span import Span
 from fleetlearn.robots.spaces import Spaces
 from fleetlearn.supervisors.supervisor import NamedSupervisor, SupervisorLike, resolve_supervisor
 from fleetlearn.tasks.registry import TaskLike, recorded_task, resolve_task
@@ -106,6 +107,10 @@ class Plan:
     def people(self) -> list[NamedSupervisor]:
         """The supervisor whom each human plays, taken in turn."""
         return [self.supervisors[i % len(self.supervisors)] for i in range(self.settings.humans)]
+
+    @property
+    def span(self) -> Span:
+        return Span(self.settings.history, self.settings.chunk)
 
     def to_config(self, spaces: Spaces) -> dict[str, Any]:
         return {

@@ -12,7 +12,7 @@ def pick_up(driver: Lockstep, log: StepLog, *, replayable: bool) -> None:
     bookmark = log.bookmark()
     if bookmark is None:
         return
-    driver.core.restore(bookmark)
+    driver.restore(bookmark)
     ledger = driver.core.ledger
     unfinished = np.flatnonzero(ledger.step > 0)
     if not (replayable and len(unfinished)):

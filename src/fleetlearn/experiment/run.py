@@ -48,6 +48,8 @@ def run(
     noise: float | None = None,
     practice_steps: int | None = None,
     curve_episodes: int | None = None,
+    history: int | None = None,
+    chunk: int | None = None,
     seed: int | None = None,
     resume: bool = False,
     quiet: bool = False,
@@ -75,6 +77,8 @@ def run(
         "noise": noise,
         "practice_steps": practice_steps,
         "curve_episodes": curve_episodes,
+        "history": history,
+        "chunk": chunk,
         "seed": seed,
     }
     folder = RunFolder(out)
@@ -92,7 +96,7 @@ def _execute(plan: Plan, folder: RunFolder, progress: Progress, *, resume: bool)
     if not resuming:
         require_empty(folder.path, RESUME_ADVICE)
     with closing(plan.task.open_robots(plan.settings.robots)) as robots:
-        plan.method.check(robots.spaces)
+        plan.method.check(robots.spaces, plan.span)
         with folder.writing():
             if resuming:
                 require_same_spaces(folder, robots.spaces)

@@ -22,6 +22,8 @@ _RANGES: dict[str, tuple[float, float]] = {
     "tolerance": (0.0, 2.0),
     "noise": (0.0, 1.0),
     "practice_steps": (1, 10**9),
+    "history": (1, 64),
+    "chunk": (1, 256),
     "port": (0, 65_535),
     "hz": (0.01, 1000),
     "patience": (0.001, 10),
@@ -53,6 +55,8 @@ class Settings:
     tolerance: float = 0.25
     noise: float = 0.0
     practice_steps: int | None = None
+    history: int = 1
+    chunk: int = 1
     seed: int = 0
 
     def __post_init__(self) -> None:

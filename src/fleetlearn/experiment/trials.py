@@ -11,6 +11,7 @@ from fleetlearn.data.steps import UNREPORTED, Steps
 from fleetlearn.experiment.lockstep import Lockstep
 from fleetlearn.fleet.core import Ids, Rules
 from fleetlearn.intervals import estimate_mean, estimate_rate
+from fleetlearn.policies.span import PLAIN
 from fleetlearn.policies.version import PolicyVersion
 from fleetlearn.progress import Progress
 from fleetlearn.robots.batch import Robots
@@ -36,11 +37,17 @@ class Trials:
                 return episode * count + robot
             return episode_seed(seed, Stream.EVALUATION, robot, episode)
 
-        people = (
-            [pilot[i % len(pilot)] for i in range(count)] if isinstance(pilot, Sequence) else []
-        )
+        if isinstance(pilot, Sequence):
+            people, span = [pilot[i % len(pilot)] for i in range(count)], PLAIN
+        else:
+            people, span = [], pilot.span
         driver = Lockstep(
-            self.robots, count, rules=Rules(reset_steps=0), seed_of=seed_of, people=people
+            self.robots,
+            count,
+            rules=Rules(reset_steps=0),
+            seed_of=seed_of,
+            people=people,
+            span=span,
         )
         ledger, sheet = driver.core.ledger, _ScoreSheet(episodes, self.robots.spaces.action_size)
         with progress.stage("Evaluating", episodes) as advance:

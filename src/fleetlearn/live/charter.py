@@ -9,8 +9,8 @@ from fleetlearn.data.files import reading
 from fleetlearn.data.run_folder import RESUME_ADVICE, RunFolder, require_empty
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.experiment.loading import load_version, recorded_spaces
-from fleetlearn.experiment.plan import library_versions, recorded_method
-from fleetlearn.experiment.settings import Settings
+from fleetlearn.experiment.plan import library_versions, recorded_method, recorded_settings
+from fleetlearn.experiment.settings import Settings, flag
 from fleetlearn.live.inheritance import inherit
 from fleetlearn.live.learning import Job
 from fleetlearn.live.options import Options
@@ -19,6 +19,7 @@ from fleetlearn.live.recorder import MAX_NAMES
 from fleetlearn.live.reports import Build, read_spaces
 from fleetlearn.methods import Method, resolve_method
 from fleetlearn.naming import describe
+from fleetlearn.policies.span import Span
 from fleetlearn.robots.controls import Controls
 from fleetlearn.robots.spaces import Spaces
 from fleetlearn.tasks.registry import recorded_task, resolve_task
@@ -51,6 +52,7 @@ class Charter:
         self.method = _choose_method(options, self.folder if self.resuming else None)
         usual = self.task.controls if self.task else None
         self._controls = Controls.load(options.controls) if options.controls else usual
+        self.span = self._choose_span()
         self.settings = self._choose_settings()
         self.hz = 0.0
         """The pace of hosted robots."""
@@ -110,6 +112,7 @@ class Charter:
             run=self.folder.path.resolve(),
             method=self.method,
             spaces=self.spaces,
+            span=self.span,
             seed=self.options.seed,
             horizon=self.settings.robots * self.settings.steps or _USUAL_HORIZON,
             next_version=0,
@@ -136,6 +139,17 @@ class Charter:
             lacking["task"] = recorded_task(task)
         return replace(options, **lacking)
 
+    def _choose_span(self) -> Span:
+        options = self.options
+        run = options.out if self.resuming else options.policy
+        protocol = self.task.protocol if self.task else {}
+        usual = asdict(recorded_settings(RunFolder(run))) if run else protocol
+        sizes = {name: getattr(options, name) or int(usual.get(name, 1)) for name in vars(Span())}
+        for name, size in sizes.items():
+            if run and size != usual[name]:
+                raise FleetlearnError(f"{run} has {flag(name)} {usual[name]}, and not {size}.")
+        return Span(**sizes)
+
     def _choose_settings(self) -> Settings:
         options, protocol = self.options, self.task.protocol if self.task else {}
         if not self.task and (options.robots or options.steps or options.demonstrations):
@@ -150,6 +164,7 @@ class Charter:
             demonstrations=options.demonstrations,
             eval_episodes=options.eval_episodes,
             seed=options.seed,
+            **vars(self.span),
             **{
                 name: int(protocol[name])
                 for name in ("takeover_steps", "reset_steps")
@@ -170,7 +185,7 @@ class Charter:
             return
         if self._controls:
             self._controls.check(spaces)
-        self.method.check(spaces)
+        self.method.check(spaces, self.span)
         self.spaces = spaces
 
     def _write(self) -> None:

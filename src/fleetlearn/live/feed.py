@@ -12,6 +12,9 @@ from jaxtyping import Float, Int
 from fleetlearn.data.run_folder import RunFolder
 from fleetlearn.data.standing import Standing
 from fleetlearn.data.steps import Mode, Steps
+from fleetlearn.learners.widening import Widener
+from fleetlearn.policies.span import Span
+from fleetlearn.robots.spaces import Spaces
 
 _HELD_OUT_SHARE = 0.1
 _MOST_HELD_OUT = 512
@@ -39,20 +42,23 @@ class HeldOut(NamedTuple):
 class Feed:
     """Follows the demonstrations and the log. Discarded steps never come out of it."""
 
-    def __init__(self, folder: RunFolder, shares: Shares) -> None:
-        self._shares, standing = shares, Standing.of(folder.events())
-        self._readers = [
-            folder.demonstrations.follow(partial(self._keep, Standing())),
-            folder.steps.follow(partial(self._keep, standing)),
-        ]
+    def __init__(self, folder: RunFolder, shares: Shares, span: Span, spaces: Spaces) -> None:
+        self._shares, self._sources = shares, []
+        logs = {folder.demonstrations: Standing(), folder.steps: Standing.of(folder.events())}
+        for log, standing in logs.items():
+            keep = partial(self._keep, standing)
+            # A kept row's history and chunk come from rows that may not be kept.
+            read = log.follow(keep if span.is_plain else None)
+            widen = partial(Widener(span, spaces), last=log is folder.demonstrations)
+            self._sources.append((read, widen, keep))
         self._last: dict[tuple[int, int], tuple[int, np.ndarray, bool]] = {}
         self.held_out: list[HeldOut] = []
 
     def read(self) -> Iterator[Steps]:
         """Yield the rows to train on that are new since the last call."""
-        for source, reader in enumerate(self._readers):
-            for steps in reader():
-                if len(kept := self._sift(source, steps)):
+        for source, (read, widen, keep) in enumerate(self._sources):
+            for steps in widen(read()):
+                if len(kept := self._sift(source, steps[keep(steps)])):
                     yield kept
 
     def _keep(self, standing: Standing, steps: Steps) -> np.ndarray:

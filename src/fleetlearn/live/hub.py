@@ -176,6 +176,7 @@ class Hub:
             self.roster,
             self.recorder,
             takeover_steps=charter.settings.takeover_steps,
+            span=charter.span,
         )
         self._closer.callback(self._dismiss_all)
         self._teacher = Teacher(self.station, charter.job())

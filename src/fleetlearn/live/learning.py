@@ -21,6 +21,7 @@ from fleetlearn.learners.growing import Observations
 from fleetlearn.learners.rules.rule import Rule
 from fleetlearn.live.feed import Feed, HeldOut, Shares
 from fleetlearn.methods import Method
+from fleetlearn.policies.span import PLAIN, Span
 from fleetlearn.policies.version import PolicyVersion, noise_for
 from fleetlearn.progress import Progress
 from fleetlearn.robots.spaces import Spaces
@@ -48,6 +49,11 @@ class Job:
     memory: int
     """The bytes of steps to keep."""
     eager: bool = False
+    span: Span = PLAIN
+
+    @property
+    def wide_spaces(self) -> Spaces:
+        return self.span.widen(self.spaces)
 
 
 def main(pipe: Connection) -> None:
@@ -85,7 +91,7 @@ class Study:
         if job.to_beat is not None:
             file = self._folder.policy_file(job.to_beat)
             self._best = PolicyVersion.load(file, job.method.policy, job.spaces)
-        self._most_rows = job.memory // (Observations(job.spaces).row_bytes + 100)
+        self._most_rows = job.memory // (Observations(job.wide_spaces).row_bytes + 100)
         self._start(Shares(own=float(isinstance(job.method.objective, Rule))))
 
     def pursue(self) -> Iterator[News]:
@@ -106,10 +112,10 @@ class Study:
 
     def _start(self, shares: Shares) -> None:
         job, method = self._job, self._job.method
-        self._shares, self._feed = shares, Feed(self._folder, shares)
+        self._shares, self._feed = shares, Feed(self._folder, shares, job.span, job.spaces)
         self._rows = self._human_rows = 0
         self._learner = method.schedule.start(
-            method.policy, method.objective, job.spaces, job.seed, job.horizon
+            method.policy, method.objective, job.wide_spaces, job.seed, job.horizon
         )
 
     def _is_due(self) -> bool:
@@ -127,7 +133,7 @@ class Study:
 
     def _judge(self, candidate: PolicyVersion) -> News:
         """Pass a version that is no worse than the last, or at first than a constant action."""
-        rows, spaces = self._feed.held_out, self._job.spaces
+        rows, spaces = self._feed.held_out, self._job.wide_spaces
         new, old = _errors(candidate, rows, spaces), _errors(self._best, rows, spaces)
         worse_by = new - old
         scores = {"error": float(np.nan_to_num(new, nan=1).mean()), "held_out": len(rows)}
@@ -138,7 +144,8 @@ class Study:
 
     def _offer(self, candidate: PolicyVersion) -> News:
         number = next(self._versions)
-        replace(candidate, number=number).save(candidate_file(self._folder, number))
+        offered = replace(candidate, number=number, span=self._job.span)
+        offered.save(candidate_file(self._folder, number))
         return {"kind": "published", "version": number}
 
 

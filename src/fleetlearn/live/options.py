@@ -10,7 +10,7 @@ from fleetlearn.experiment.settings import checked_numbers
 USUAL_PORT = 8420
 _NUMBERS = (
     *("robots", "steps", "demonstrations", "eval_episodes", "seed", "port", "hz"),
-    *("stall_seconds", "train_seconds", "disk_budget", "memory_budget"),
+    *("history", "chunk", "stall_seconds", "train_seconds", "disk_budget", "memory_budget"),
 )
 
 
@@ -23,6 +23,10 @@ class Options:
     method: Any = None
     """iifl if not given, or that of --policy. In hg-dagger, faithdail and their like, people take
     over by choice."""
+    history: int | None = None
+    """Observations that a decision sees. 1 if not given, or as in --policy."""
+    chunk: int | None = None
+    """Actions that a decision gives, to be taken in turn. 1 if not given, or as in --policy."""
     robots: int | None = None
     """How many to host. 10 if not given, unless the task has its own number."""
     hz: float | None = None

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from fleetlearn.fleet.gates import Gate, Situation, ask_gate
 from fleetlearn.fleet.ledger import Ledger
 from fleetlearn.live.seat import Need, Seat
 from fleetlearn.policies.batching import map_rows
+from fleetlearn.policies.recall import Answer, Recall
 from fleetlearn.policies.version import PolicyVersion, noise_for
 from fleetlearn.robots.spaces import Spaces
 
@@ -28,25 +30,32 @@ class Pilot(NamedTuple):
     def warmed_up(cls, policy: PolicyVersion, spaces: Spaces, *, trained: bool) -> "Pilot":
         pilot = cls(policy, trained, rows=4 if spaces.cameras else 24)
         sizes = spaces.observation_size, spaces.action_size
-        pilot.decide(*(np.zeros((1, size), np.float32) for size in sizes), noise_for([0], [0]))
+        pilot.decide(
+            *(np.zeros((1, size), np.float32) for size in sizes), noise=noise_for([0], [0])
+        )
         return pilot
 
-    def decide(self, *columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        actions, uncertainties = map_rows(self.policy.decide, *columns, size=self.rows)
+    def decide(self, *columns: np.ndarray, noise: np.ndarray) -> Answer:
+        actions, uncertainties = map_rows(self.policy.decide, *columns, noise, size=self.rows)
         return np.array(actions), np.array(uncertainties)  # JAX's own arrays are read-only.
 
 
 def propose(
-    pilot: Pilot | None, seats: Sequence[Seat], observations: np.ndarray, ledger: Ledger
+    pilot: Pilot | None,
+    recall: Recall,
+    seats: Sequence[Seat],
+    observations: np.ndarray,
+    ledger: Ledger,
 ) -> Proposal:
     """A robot's own proposal comes first. With neither that nor a policy, the action is NaN."""
     robots = np.array([seat.robot for seat in seats])
     previous = ledger.last_action[robots]
     if pilot and any(seat.report.proposal is None for seat in seats):
-        noise = noise_for(robots, ledger.tick[robots] % 2**32)
-        actions, uncertainty = pilot.decide(observations, previous, noise)
-        actions[np.isnan(actions).any(axis=1)] = np.nan
         threshold, number = pilot.policy.threshold, pilot.policy.number
+        ask = partial(pilot.decide, noise=noise_for(robots, ledger.tick[robots] % 2**32))
+        steps = ledger.step[robots]
+        actions, uncertainty = recall.decide(ask, number, robots, steps, observations, previous)
+        actions[np.isnan(actions).any(axis=1)] = np.nan
     else:
         actions, uncertainty = np.full_like(previous, np.nan), np.full(len(seats), math.inf)
         threshold, number = math.inf, NO_POLICY

@@ -16,6 +16,8 @@ from fleetlearn.live.recorder import MAX_NAMES, Recorder
 from fleetlearn.live.reports import Report, Result
 from fleetlearn.live.roster import Roster
 from fleetlearn.live.seat import Seat
+from fleetlearn.policies.recall import Recall
+from fleetlearn.policies.span import PLAIN, Span
 from fleetlearn.robots.spaces import Spaces
 
 _UNTIL_CONFIRMED = 10**9
@@ -33,6 +35,7 @@ class Station:
         recorder: Recorder,
         *,
         takeover_steps: int,
+        span: Span = PLAIN,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.spaces, self.roster, self.recorder, self.clock = spaces, roster, recorder, clock
@@ -44,6 +47,7 @@ class Station:
         )
         recorder.restore(self.core.ledger)
         self.pilot: Pilot | None = None
+        self._recall = Recall(span, spaces)
         self._gate, self._rng = gate, np.random.default_rng(0)
         self._arrived: list[Seat] = []
         self._awaiting_input: dict[Seat, float] = {}
@@ -119,7 +123,7 @@ class Station:
         # A failure may have come while the link was down, or a confirmation been lost.
         ledger.failed[robots] |= [seat.report.step.needs_reset for seat in seats]
         observations = np.array([seat.report.observation for seat in seats])
-        proposal = propose(self.pilot, seats, observations, ledger)
+        proposal = propose(self.pilot, self._recall, seats, observations, ledger)
         actions = np.asarray(proposal.action)
         situation = Situation(
             observation=observations,
@@ -180,6 +184,7 @@ class Station:
     def _record(self, seats: Sequence[Seat], results: Sequence[Result]) -> None:
         settled = [self._settle(*pair) for pair in zip(seats, results, strict=True)]
         steps = self.recorder.record(self.core, seats, settled)
+        self._recall.record(steps)
         rows = steps.mode.tolist(), steps.reward.tolist(), steps.ending.tolist()
         for seat, mode, reward, ending in zip(seats, *rows, strict=True):
             seat.unrecorded = False

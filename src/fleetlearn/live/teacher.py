@@ -36,7 +36,7 @@ class Teacher:
 
     def rehearse(self) -> None:
         """Compile the decision now, while no robot is moving that it could delay."""
-        policy, spaces = self._job.method.policy, self._job.spaces
+        policy, spaces = self._job.method.policy, self._job.wide_spaces
         blank = PolicyVersion(policy=policy, weights=initial_weights(policy, spaces, seed=0))
         Pilot.warmed_up(blank, spaces, trained=False)
 
@@ -114,4 +114,4 @@ class Teacher:
     def _load(self, version: int, trained: bool) -> Pilot:
         file, spaces = self._recorder.folder.policy_file(version), self._job.spaces
         policy = PolicyVersion.load(file, self._job.method.policy, spaces)
-        return Pilot.warmed_up(policy, spaces, trained=trained)
+        return Pilot.warmed_up(policy, self._job.wide_spaces, trained=trained)

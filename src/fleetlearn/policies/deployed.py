@@ -2,12 +2,14 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float
 
 from fleetlearn.errors import FleetlearnError
+from fleetlearn.policies.recall import Recall
 from fleetlearn.policies.version import PolicyVersion, noise_for
 from fleetlearn.robots.spaces import Spaces
 from fleetlearn.seeding import Stream, derive_seed
@@ -34,13 +36,14 @@ class _Robot:
 
 
 class DeployedPolicy:
-    """Remembers each robot's last action, so call `reset` when an episode begins."""
+    """Remembers each robot's last steps, so call `reset` when an episode begins."""
 
     def __init__(self, version: PolicyVersion, spaces: Spaces, seed: int = 0) -> None:
         self.spaces, self.threshold, self.version = spaces, version.threshold, version.number
         self._version, self._seed = version, seed
         self._no_action = np.full(spaces.action_size, np.nan, np.float32)
         self._robots: dict[Hashable, _Robot] = {}
+        self._recall = Recall(version.span, spaces)
 
     def act(self, observation: Any, *, robot: Hashable = 0) -> Any:
         """Return the action for one observation."""
@@ -59,6 +62,11 @@ class DeployedPolicy:
         for name in self._robots if robots is None else _several(robots):
             self._begin_episode(self._robot(name))
 
+    def interrupt(self, *, robots: Iterable[Hashable] | None = None) -> None:
+        """Drop the rest of these robots' chunks, or else of all, as when someone has taken over."""
+        names = self._robots if robots is None else _several(robots)
+        self._recall.cancel(np.array([self._robot(name).number for name in names], int))
+
     def _step(
         self, observations: Any, names: Iterable[Hashable] | None, *, with_uncertainty: bool
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -75,12 +83,17 @@ class DeployedPolicy:
             raise FleetlearnError(f"`robots` must name {len(flat)} different robots, one a row.")
         if not robots:
             return self.spaces.native_actions(self._no_action[None][:0]), np.zeros(0, np.float32)
-        actions, uncertainty = self._version.decide(
-            flat,
-            np.array([robot.previous_action for robot in robots]),
-            noise_for([robot.episode_seed for robot in robots], [robot.step for robot in robots]),
-            with_uncertainty=with_uncertainty,
+        numbers, steps, seeds = np.array([(r.number, r.step, r.episode_seed) for r in robots]).T
+        # `decide` may be asked for the uncertainty of a chunk that `act` began.
+        with_uncertainty |= self._version.span.chunk > 1
+        ask = partial(
+            self._version.decide, noise=noise_for(seeds, steps), with_uncertainty=with_uncertainty
         )
+        previous = np.array([robot.previous_action for robot in robots])
+        actions, uncertainty = self._recall.decide(
+            ask, self.version, numbers, steps, flat, previous
+        )
+        self._recall.advance(numbers, steps, flat, followed=True)
         for robot, action in zip(robots, actions, strict=True):
             robot.previous_action, robot.step = action, robot.step + 1
         return self.spaces.native_actions(actions), np.array(uncertainty)

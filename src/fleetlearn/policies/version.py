@@ -17,6 +17,7 @@ from fleetlearn.data.files import pack_arrays, read_arrays, reading, write_atomi
 from fleetlearn.policies.batching import map_rows
 from fleetlearn.policies.contract import Memory, Policy
 from fleetlearn.policies.langevin import LangevinPolicy
+from fleetlearn.policies.span import PLAIN, Span
 from fleetlearn.policies.vision import Sight
 from fleetlearn.policies.weights import Weights, fill_arrays, initial_weights, name_arrays
 from fleetlearn.robots.spaces import Spaces
@@ -24,7 +25,7 @@ from fleetlearn.robots.spaces import Spaces
 
 @dataclass(frozen=True, kw_only=True)
 class PolicyVersion:
-    """Works on flat observations and actions, in the environment's units."""
+    """Works on flat observations and actions, in the environment's units and its span's spaces."""
 
     policy: Policy
     weights: Weights
@@ -33,6 +34,7 @@ class PolicyVersion:
     number: int = 0
     tick: int = 0
     """The fleet step at which it was published."""
+    span: Span = PLAIN
 
     def decide(
         self,
@@ -52,8 +54,8 @@ class PolicyVersion:
     def energies(
         self, observation: Float[np.ndarray, " obs"], actions: Float[np.ndarray, "n act"]
     ) -> Float[np.ndarray, "members n"] | None:
-        """Return each member's energy at these actions, or None for a policy that has none."""
-        if not hasattr(self.policy, "energies"):
+        """Return each member's energy at these actions, or None if single steps have none."""
+        if not (hasattr(self.policy, "energies") and self.span.is_plain):
             return None
         return np.asarray(
             _energies(self.policy, self.weights, self._see(observation[None]), actions)
@@ -61,16 +63,19 @@ class PolicyVersion:
 
     def save(self, path: Path) -> None:
         labels = {"threshold": self.threshold, "number": self.number, "tick": self.tick}
-        write_atomically(path, pack_arrays(name_arrays(self.weights) | labels))
+        write_atomically(path, pack_arrays(name_arrays(self.weights) | labels | vars(self.span)))
 
     @classmethod
     def load(cls, path: Path, policy: Policy, spaces: Spaces) -> Self:
-        arrays, template = read_arrays(path), initial_weights(policy, spaces, seed=0)
+        arrays = read_arrays(path)
+        with reading(path):
+            span = Span(arrays["history"].item(), arrays["chunk"].item())
+        template = initial_weights(policy, span.widen(spaces), seed=0)
         with reading(path):
             if not all(np.isfinite(arrays[name]).all() for name in name_arrays(template)):
                 raise ValueError("a weight is not finite")
             labels = {name: arrays[name].item() for name in ("threshold", "number", "tick")}
-            return cls(policy=policy, weights=fill_arrays(template, arrays), **labels)
+            return cls(policy=policy, weights=fill_arrays(template, arrays), span=span, **labels)
 
     def _see(self, given: np.ndarray | Sight) -> Sight:
         return given if isinstance(given, Sight) else Sight.of(given, self.weights.scaling.cameras)
