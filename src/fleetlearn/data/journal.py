@@ -30,6 +30,8 @@ _BOOKMARK = b"fleetlearn.bookmark"
 _RECORD_START = re.compile(rb"(?=\xff{4}...\x00)", re.DOTALL)
 """Arrow's continuation marker, and then the length of a header."""
 
+_OpenEnd = tuple[io.BufferedWriter, pa.RecordBatchStreamWriter]
+
 
 class Journal:
     """The numbered parts of one table in `folder`. One process writes; any may read."""
@@ -37,29 +39,27 @@ class Journal:
     def __init__(self, folder: Path, *, seal_bytes: int = _SEAL_BYTES) -> None:
         self._folder = folder
         self._seal_bytes = seal_bytes
-        self._open_end: tuple[io.BufferedWriter, pa.RecordBatchStreamWriter] | None = None
+        self._open_end: _OpenEnd | None = None
 
     def append(self, batch: pa.RecordBatch, bookmark: Arrays | None = None) -> None:
         """Add rows, which are on disk when this returns."""
-        if self._open_end is None:
-            self.seal()
-            self._folder.mkdir(parents=True, exist_ok=True)
-            file = self._stream(self._count_sealed()).open("wb")
-            self._open_end = file, pa.ipc.new_stream(file, batch.schema)
-            sync_folder(self._folder)
-        file, writer = self._open_end
         notes = {_BOOKMARK: base64.b64encode(pack_arrays(bookmark))} if bookmark else None
-        writer.write_batch(batch, custom_metadata=notes)
-        file.flush()
-        os.fsync(file.fileno())
+        file, writer = self._open_end or self._open(batch.schema)
+        try:
+            writer.write_batch(batch, custom_metadata=notes)
+            file.flush()
+            os.fsync(file.fileno())
+        except OSError:
+            # The record may be torn, and none that followed it in this stream could be read.
+            with suppress(OSError):
+                self._close()
+            raise
         if file.tell() >= self._seal_bytes:
             self.seal()
 
     def seal(self) -> None:
         """Turn the open end, ours or one that a crash left, into Parquet."""
-        if self._open_end is not None:
-            file, self._open_end = self._open_end[0], None
-            file.close()
+        self._close()
         number = self._count_sealed()
         if (table := self._read_stream(number)) is not None:
             self._write_sealed(number, table)
@@ -70,9 +70,7 @@ class Journal:
         """Read one part at a time, so that memory does not grow with the table."""
         numbers = range(self._count_sealed() + 1)
         for number in reversed(numbers) if newest_first else numbers:
-            # The stream comes first: a writer may seal it at any moment, but never unseals.
-            table = self._read_stream(number) if number == numbers[-1] else None
-            if table is not None or (table := self._read_sealed(number)) is not None:
+            if (table := self._read(number)[0]) is not None:
                 yield table
 
     def follow(self) -> Iterator[pa.Table | None]:
@@ -80,12 +78,11 @@ class Journal:
         number = seen = 0
         self._count_sealed()
         while True:
-            sealed = self._read_sealed(number)
-            table = self._read_stream(number) if sealed is None else sealed
+            table, sealed = self._read(number)
             if table is not None and len(table) > seen:
                 yield table.slice(seen)
                 seen = len(table)
-            if sealed is not None:
+            if sealed:
                 number, seen = number + 1, 0
             elif not self._sealed(number).exists():
                 yield None
@@ -102,6 +99,19 @@ class Journal:
             with reading(self._folder):
                 return unpack_arrays(base64.b64decode(table.schema.metadata[_BOOKMARK]))
         return None
+
+    def _open(self, schema: pa.Schema) -> _OpenEnd:
+        self.seal()
+        self._folder.mkdir(parents=True, exist_ok=True)
+        file = self._stream(self._count_sealed()).open("wb")
+        self._open_end = file, pa.ipc.new_stream(file, schema)
+        sync_folder(self._folder)
+        return self._open_end
+
+    def _close(self) -> None:
+        if self._open_end is not None:
+            file, self._open_end = self._open_end[0], None
+            file.close()
 
     def _sealed(self, number: int) -> Path:
         return self._folder / f"part-{number:06d}.parquet"
@@ -124,6 +134,14 @@ class Journal:
         options = {"compression": "zstd", "use_dictionary": False, "write_page_checksum": True}
         pq.write_table(table, content, **options)
         write_atomically(self._sealed(number), content.getvalue())
+
+    def _read(self, number: int) -> tuple[pa.Table | None, bool]:
+        """Return a part in whichever form it has, and whether that is the sealed one."""
+        # The stream comes first: a writer may seal it at any moment, but never unseals.
+        if not self._sealed(number).exists() and (table := self._read_stream(number)) is not None:
+            return table, False
+        table = self._read_sealed(number)
+        return table, table is not None
 
     def _read_sealed(self, number: int) -> pa.Table | None:
         if not (path := self._sealed(number)).exists():

@@ -86,6 +86,7 @@ class Recorder:
         bookmark["unfinished"] = np.fromiter(self.unfinished, int)
         totals = self.seconds, self.steps, self.moves, self.human_steps, self.reward
         if not self.fault or steps.moved.any():
+            self._keep_frames(seats, steps)
             try:
                 self.folder.steps.append(steps, bookmark | {"totals": np.array(totals)})
             except OSError as error:
@@ -98,13 +99,17 @@ class Recorder:
         self.moves += int(steps.moved.sum())
         self.human_steps += int((steps.controller >= 0).sum())
         self.reward += float(steps.reward.sum())
-        rows = steps.tick.tolist(), (steps.mode == Mode.HUMAN).tolist(), steps.success.tolist()
-        for seat, ending, tick, human, success in zip(seats, steps.ending, *rows, strict=True):
+        rows = steps.ending.tolist(), (steps.mode == Mode.HUMAN).tolist(), steps.success.tolist()
+        for seat, ending, human, success in zip(seats, *rows, strict=True):
             seat.helped |= human
             if success != UNREPORTED:
                 self.unaided.append(bool(success) and not seat.helped)
             seat.helped &= not ending
-            if (jpeg := seat.commanded.step.frame) and not (seat.simulated or self.fault):
+
+    def _keep_frames(self, seats: Sequence[Seat], steps: Steps) -> None:
+        for row, seat in enumerate(seats):
+            if (jpeg := seat.commanded.step.frame) and not seat.simulated:
+                tick, human = int(steps.tick[row]), bool(steps.mode[row] == Mode.HUMAN)
                 self.frames.append(
                     {"robot": seat.robot, "tick": tick, "human": human, "jpeg": jpeg}
                 )

@@ -2,8 +2,11 @@
 
 import asyncio
 import shutil
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import pyarrow as pa
 
@@ -17,6 +20,8 @@ _LEAST_FREE_BYTES = 256 * 2**20
 """Enough to seal the log and record the stop."""
 _BEATS_PER_AUDIT = 4
 
+_T = TypeVar("_T")
+
 
 class Storage:
     """Short of room, old autonomous pictures go first, and then old versions. Steps never do."""
@@ -25,52 +30,60 @@ class Storage:
         self._recorder, self._folder, self._budget = recorder, recorder.folder, budget_bytes
         self._views = Journal(self._folder.views_folder)
         self._unthinned = {self._views: 0, Journal(self._folder.steps.frames_folder): 0}
-        self._full = False
+        self._worker = ThreadPoolExecutor(1)
+        self._notice: str | None = None
+        """The fault that a shortage has raised."""
 
     async def keep(self) -> None:
-        while True:
+        # Cancelling a task does not stop its thread. Leaving this block waits for it, so that
+        # it never writes to a journal that is being closed.
+        with self._worker:
             try:
-                await self._audit()
-                for _ in range(_BEATS_PER_AUDIT):
-                    await asyncio.sleep(_BEAT_SECONDS)
-                    frames, self._recorder.frames = self._recorder.frames, []
-                    await asyncio.to_thread(self._store, frames)
+                while True:
+                    await self._audit()
+                    for _ in range(_BEATS_PER_AUDIT):
+                        await asyncio.sleep(_BEAT_SECONDS)
+                        await self._aside(self._store)
             except OSError as error:
                 self._recorder.fail(error)
-                return
             except FleetlearnError as error:
                 self._recorder.fault = str(error)
-                return
 
     def close(self) -> None:
+        """Call this once `keep` has ended."""
         with suppress(OSError):
-            self._store(self._recorder.frames)
+            self._store()
             self._views.seal()
 
-    def _store(self, frames: list[dict]) -> None:
-        if frames:
+    async def _aside(self, work: Callable[[], _T]) -> _T:
+        return await asyncio.wrap_future(self._worker.submit(work))
+
+    def _store(self) -> None:
+        """It takes the frames itself, so that a job cancelled before it starts loses none."""
+        if frames := self._recorder.frames[:]:
+            del self._recorder.frames[: len(frames)]
             self._views.append(pa.RecordBatch.from_pylist(frames))
 
     async def _audit(self) -> None:
         recorder = self._recorder
-        shortage = await asyncio.to_thread(self._shortage)
-        if shortage and not self._full:
+        shortage = await self._aside(self._shortage)
+        if shortage and not self._notice:
             shortage = await self._make_room()
         if shortage and not recorder.fault:
-            self._full = True
-            recorder.fault = f"The fleet is stopped, as {shortage}."
+            self._notice = recorder.fault = f"The fleet is stopped, as {shortage}."
             # As a stop, it outlasts the shortage until an operator lifts it.
             recorder.event("stopped", robot=None, reason=recorder.fault)
-        elif self._full and not shortage:
-            self._full, recorder.fault = False, None
+        # Room does not mend a log that has failed to be written meanwhile.
+        elif not shortage and recorder.fault == self._notice:
+            self._notice = recorder.fault = None
 
     async def _make_room(self) -> str | None:
         """Return the shortage, if it remains."""
-        await asyncio.to_thread(self._seal)
-        while await asyncio.to_thread(self._thin_a_part) or self._delete_a_version():
-            if not await asyncio.to_thread(self._shortage):
+        await self._aside(self._seal)
+        while await self._aside(self._thin_a_part) or self._delete_a_version():
+            if not await self._aside(self._shortage):
                 return None
-        return await asyncio.to_thread(self._shortage)
+        return await self._aside(self._shortage)
 
     def _shortage(self) -> str | None:
         path = self._folder.path
