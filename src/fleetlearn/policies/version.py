@@ -103,19 +103,31 @@ def noise_for(episode_seeds: ArrayLike, steps: ArrayLike) -> UInt32[np.ndarray, 
     return np.array([episode_seeds, steps], np.uint32).T
 
 
+def decide_one(
+    policy: Policy,
+    weights: Weights,
+    sight: Sight,
+    previous: Float[Array, " act"],
+    noise: UInt32[Array, " 2"],
+) -> tuple[Float[Array, " act"], Float[Array, ""]]:
+    """One robot's action and uncertainty, in the environment's units."""
+    scaling, has_previous = weights.scaling, ~jnp.isnan(previous[0])
+    memory = Memory(jnp.where(has_previous, scaling.action(previous), 0.0), has_previous)
+    key = jax.random.wrap_key_data(noise, impl="threefry2x32")
+    action, uncertainty = policy.decide(weights.networks, weights.perceive(sight), memory, key)
+    # An uncertainty that overflowed is the highest.
+    return scaling.flat_action(action), jnp.nan_to_num(uncertainty, nan=jnp.inf)
+
+
 @cache
 def _compile(
     policy: Policy, structure: Any, constants: tuple[Any, ...], with_uncertainty: bool
 ) -> Callable[..., Any]:
     def decide(arrays: list[Any], sight: Sight, previous: Array, noise: Array) -> Any:
         weights = structure.unflatten(eqx.combine(arrays, list(constants)))
-        scaling, has_previous = weights.scaling, ~jnp.isnan(previous[0])
-        memory = Memory(jnp.where(has_previous, scaling.action(previous), 0.0), has_previous)
-        key = jax.random.wrap_key_data(noise, impl="threefry2x32")
-        action, uncertainty = policy.decide(weights.networks, weights.perceive(sight), memory, key)
-        # Left unused, the uncertainty is compiled away. One that overflowed is the highest.
-        reported = jnp.nan_to_num(uncertainty, nan=jnp.inf) if with_uncertainty else jnp.nan
-        return scaling.flat_action(action), reported
+        action, uncertainty = decide_one(policy, weights, sight, previous, noise)
+        # Left unused, the uncertainty is compiled away.
+        return action, uncertainty if with_uncertainty else jnp.nan
 
     return jax.jit(jax.vmap(decide, in_axes=(None, 0, 0, 0)))
 
