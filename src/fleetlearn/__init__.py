@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from fleetlearn.experiment.loading import evaluate as evaluate
     from fleetlearn.experiment.loading import load_policy as load_policy
     from fleetlearn.experiment.run import run as run
+    from fleetlearn.experiment.train import train as train
     from fleetlearn.live.server import Server as Server
     from fleetlearn.live.server import serve as serve
     from fleetlearn.live.tokens import Tokens as Tokens
@@ -40,6 +41,7 @@ _HOMES = {
     "run": "experiment.run",
     "run_robot": "live.volunteer",
     "serve": "live.server",
+    "train": "experiment.train",
     "write_report": "report.page",
 }
 __all__ = list(_HOMES)

@@ -16,11 +16,13 @@ from fleetlearn.cli.run import Run
 from fleetlearn.cli.serve import Serve
 from fleetlearn.cli.supervisors import Supervisors
 from fleetlearn.cli.token import Token
+from fleetlearn.cli.train import Train
 from fleetlearn.errors import FleetlearnError
 
 _COMMANDS = {
     "demo": Demo,
     "run": Run,
+    "train": Train,
     "eval": Evaluate,
     "report": Report,
     "serve": Serve,

@@ -6,10 +6,11 @@ from typing import ClassVar
 
 import fleetlearn
 from fleetlearn.cli.tables import print_result
+from fleetlearn.datasets.options import DataOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run:
+class Run(DataOptions):
     """Let a fleet learn a task from its supervisors. A built-in task may set its own defaults."""
 
     AFTER_INTERRUPT: ClassVar[str] = "What was logged is kept. Add --resume to go on."
@@ -24,6 +25,8 @@ class Run:
     from demonstrations, and ppo and td3 from reward. Or MODULE:PRESET."""
     supervisors: tuple[str, ...] | None = None
     """MODULE:CALLABLE for each, from one observation to one action."""
+    data: tuple[Path, ...] = ()
+    """Recorded demonstrations to start from, in any format that `fleetlearn train` reads."""
     robots: int | None = None
     """Robots in the fleet. 10 if not given."""
     humans: int | None = None
@@ -31,7 +34,8 @@ class Run:
     steps: int | None = None
     """Fleet steps, in each of which every robot takes one. 2000 if not given."""
     demonstrations: int | None = None
-    """Episodes from each supervisor before the run. 5 if not given, or 0 where people take over."""
+    """Episodes from each supervisor before the run. 5 if not given, or 0 with --data or where
+    people take over."""
     demonstration_steps: int | None = None
     """Steps from each supervisor before the run, in place of whole episodes."""
     human_budget: int | None = None

@@ -6,9 +6,11 @@ from typing import Any
 from fleetlearn.data.files import damaged, reading
 from fleetlearn.data.run_folder import RunFolder
 from fleetlearn.data.standing import Standing
+from fleetlearn.datasets.meaning import Meaning
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.experiment.plan import recorded_settings
 from fleetlearn.experiment.settings import checked_numbers
+from fleetlearn.experiment.taskless import NO_TASK
 from fleetlearn.experiment.trials import open_trials
 from fleetlearn.methods import Method, resolve_method
 from fleetlearn.naming import describe
@@ -59,10 +61,18 @@ def evaluate(
     config, settings = folder.read_config(), recorded_settings(folder)
     options = {"episodes": settings.eval_episodes, "seed": settings.seed}
     options |= checked_numbers({"episodes": episodes, "seed": seed})
+    if task is None and config["task"] == NO_TASK:
+        raise FleetlearnError(
+            f"{folder.path} was trained on data alone. Name a task to try it in with --task."
+        )
     found = recorded_task(str(config["task"])) if task is None else resolve_task(task)
     policy = load_version(folder, version, method)
     with open_trials(found, settings.robots) as trials:
         require_same_spaces(folder, trials.robots.spaces)
+        with reading(folder.config_file):
+            learned = Meaning.recorded(config)
+        theirs = Meaning.of(trials.robots.spaces, trials.robots.step_seconds)
+        learned.require_same(theirs, f"The data of {folder.path}", "this task")
         return trials.run(policy, **options, progress=Progress(quiet=quiet))
 
 
@@ -70,8 +80,9 @@ def read_summary(folder: RunFolder) -> dict[str, Any] | None:
     """Return a finished run's summary once it is checked, or None for an unfinished run."""
     if (summary := folder.read_summary()) is None:
         return None
-    # A live run may have had no simulator to try its policy in.
-    for key in _SUMMARY_KEYS[2 * ("live" in folder.read_config()) :]:
+    config = folder.read_config()
+    may_be_untried = "live" in config or config["task"] == NO_TASK
+    for key in _SUMMARY_KEYS[2 * may_be_untried :]:
         if summary.get(key) in (None, [], {}):
             raise damaged(folder.summary_file, f"{key!r} is missing")
     return summary
@@ -108,7 +119,7 @@ def load_version(
     if "live" in folder.read_config():
         standing = Standing.of(folder.events())
         versions, usual = list(standing.versions), standing.live
-    elif summary := read_summary(folder):
+    elif (summary := read_summary(folder)) and summary.get("learning_curve"):
         # A finished run knows its last version, so a lost file cannot pass for an earlier end.
         with reading(folder.summary_file):
             versions = list(range(summary["learning_curve"][-1]["version"] + 1))

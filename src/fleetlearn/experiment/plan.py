@@ -4,10 +4,12 @@ import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from importlib import metadata
+from pathlib import Path
 from typing import Any, Self
 
 from fleetlearn.data.files import damaged, reading
 from fleetlearn.data.run_folder import RunFolder
+from fleetlearn.datasets.options import USUAL, DataOptions, as_paths, data_options
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.experiment.settings import Settings, checked_numbers, flag
 from fleetlearn.methods import METHODS, Method, resolve_method
@@ -29,22 +31,28 @@ class Plan:
     method: Method
     supervisors: Sequence[NamedSupervisor]
     settings: Settings
+    data: Sequence[Path] = ()
+    """Recorded demonstrations."""
+    data_options: DataOptions = USUAL
 
     def __post_init__(self) -> None:
         settings, name = self.settings, self.method.name
         demonstrated = settings.demonstrations or settings.demonstration_steps
-        if not self.supervisors and (
-            self.method.needs_supervisors or demonstrated or settings.humans
-        ):
+        untaught = self.method.needs_supervisors and not self.data
+        if not self.supervisors and (untaught or demonstrated or settings.humans):
             raise FleetlearnError(
                 f"The task {self.task.name} has no supervisors of its own. Name yours with "
                 "--supervisors MODULE:CALLABLE, each a function from an observation to an action."
+            )
+        if self.data and not self.method.needs_supervisors:
+            raise FleetlearnError(
+                f"{name} learns from reward, and not from --data. Choose another --method."
             )
         least = settings.takeover_steps + max(settings.reset_steps - 1, 0)
         affordable = settings.human_budget is None or settings.human_budget >= least
         helped = settings.steps and settings.humans and affordable
         taught = demonstrated or (self.method.schedule.online and helped)
-        if self.method.needs_supervisors and not taught:
+        if untaught and not taught:
             raise FleetlearnError(
                 f"{name} would have nothing to learn from: there are no demonstrations and no "
                 "takeovers. Set --demonstrations to 1 or more"
@@ -58,7 +66,10 @@ class Plan:
         method: str | Method | None,
         supervisors: Supervisors | None,
         numbers: Mapping[str, Any],
+        data: Sequence[Path] = (),
+        options: DataOptions = USUAL,
     ) -> Self:
+        options.require_data(data)
         if task is None:
             raise FleetlearnError("There is no task. Name one with --task, such as CartPole-v1.")
         found = resolve_task(task)
@@ -66,9 +77,19 @@ class Plan:
             supervisors = [supervisors]
         people = [resolve_supervisor(one) for one in supervisors or found.supervisors]
         preset = resolve_method("iifl" if method is None else method)
-        chosen = checked_numbers(found.protocol) | preset.defaults | checked_numbers(numbers)
+        chosen = checked_numbers(found.protocol) | preset.defaults
+        if data:
+            chosen |= {"demonstrations": 0, "demonstration_steps": None}
+        chosen |= checked_numbers(numbers)
         chosen.setdefault("humans", min(len(people), chosen.get("robots", Settings.robots)))
-        return cls(task=found, method=preset, supervisors=people, settings=Settings(**chosen))
+        return cls(
+            task=found,
+            method=preset,
+            supervisors=people,
+            settings=Settings(**chosen),
+            data=data,
+            data_options=options,
+        )
 
     @classmethod
     def resume(
@@ -78,6 +99,8 @@ class Plan:
         method: str | Method | None,
         supervisors: Supervisors | None,
         numbers: Mapping[str, Any],
+        data: Sequence[Path] = (),
+        options: DataOptions = USUAL,
     ) -> Self:
         """Take from the folder whatever is not given, but never import code that it names."""
         config, recorded = folder.read_config(), asdict(recorded_settings(folder))
@@ -91,9 +114,14 @@ class Plan:
                 "Opening a run never imports code by itself. Name the supervisors of "
                 f"{folder.path} again with --supervisors {_brief(config['supervisors'])}."
             )
-        plan = cls.make(task, method, supervisors, recorded | given)
-        was, now = recorded | config, given | plan._identity()
-        for name in (*given, "task", "method", "supervisors"):
+        was = {"data": []} | recorded | config | describe_options(USUAL)
+        with reading(folder.config_file):
+            was |= config.get("data_options", {})
+            data = data or as_paths(was["data"])
+            options = data_options(was) if options == USUAL else options
+        plan = cls.make(task, method, supervisors, recorded | given, data, options)
+        now = given | plan._identity() | describe_options(options)
+        for name in now:
             if was[name] != now[name]:
                 shown = [_brief(side[name]) for side in (was, now)]
                 other = "as it then was" if shown[0] == shown[1] else f"and not {shown[1]}"
@@ -109,12 +137,19 @@ class Plan:
         return [self.supervisors[i % len(self.supervisors)] for i in range(self.settings.humans)]
 
     @property
+    def is_training_only(self) -> bool:
+        """Whether no robot takes a step, so that recorded data is all there is."""
+        settings = self.settings
+        return not (settings.steps or settings.demonstrations or settings.demonstration_steps)
+
+    @property
     def span(self) -> Span:
         return Span(self.settings.history, self.settings.chunk)
 
     def to_config(self, spaces: Spaces) -> dict[str, Any]:
         return {
             **self._identity(),
+            "data_options": describe_options(self.data_options),
             "settings": asdict(self.settings),
             "spaces": spaces.to_json(),
             "versions": library_versions(),
@@ -125,7 +160,12 @@ class Plan:
             "task": self.task.name,
             "method": describe(self.method),
             "supervisors": [supervisor.name for supervisor in self.supervisors],
+            "data": [str(path.resolve()) for path in self.data],
         }
+
+
+def describe_options(options: DataOptions) -> dict[str, Any]:
+    return {n: list(v) if isinstance(v, tuple) else v for n, v in asdict(options).items()}
 
 
 def library_versions() -> dict[str, str]:
@@ -156,5 +196,5 @@ def recorded_settings(folder: RunFolder) -> Settings:
 
 def _brief(value: Any) -> str:
     if isinstance(value, list):
-        return " ".join(map(str, value))
+        return " ".join(map(str, value)) or "none"
     return str(value["name"] if isinstance(value, dict) else value)

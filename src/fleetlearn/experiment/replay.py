@@ -18,7 +18,9 @@ def pick_up(driver: Lockstep, log: StepLog, *, replayable: bool) -> None:
     if not (replayable and len(unfinished)):
         driver.abandon_episodes(unfinished)
         return
-    rows = Steps.concatenate(list(log.whole(lambda s: s.episode == ledger.episode[s.robot])))
+    # Imported data has robots that the ledger does not know. They are clipped here, and unused.
+    current = log.whole(lambda s: s.episode == ledger.episode.take(s.robot, mode="clip"))
+    rows = Steps.concatenate(list(current))
     for robot in unfinished[:, None]:
         if not _replay(driver, robot, rows[rows.robot == robot]):
             driver.abandon_episodes(robot)

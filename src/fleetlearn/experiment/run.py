@@ -1,5 +1,6 @@
 """A whole experiment, from demonstrations to report."""
 
+import shutil
 import time
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
@@ -8,6 +9,9 @@ from typing import Any
 
 from fleetlearn.data.files import write_json
 from fleetlearn.data.run_folder import RESUME_ADVICE, RunFolder, require_empty
+from fleetlearn.datasets.demonstrations import Demonstrations
+from fleetlearn.datasets.importing import import_into
+from fleetlearn.datasets.options import Names, Paths, as_paths, data_options
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.experiment.demonstrate import demonstrate
 from fleetlearn.experiment.loading import read_summary, require_same_spaces
@@ -34,6 +38,7 @@ def run(
     task: TaskLike | None = None,
     method: str | Method | None = None,
     supervisors: Supervisors | None = None,
+    data: Paths | None = None,
     robots: int | None = None,
     humans: int | None = None,
     steps: int | None = None,
@@ -51,6 +56,13 @@ def run(
     history: int | None = None,
     chunk: int | None = None,
     seed: int | None = None,
+    observation_columns: Names = (),
+    action_columns: Names = (),
+    episode_column: str | None = None,
+    intervention_column: str | None = None,
+    split: str | None = None,
+    data_hz: float | None = None,
+    picture_height: int | None = None,
     resume: bool = False,
     quiet: bool = False,
 ) -> Result:
@@ -62,6 +74,7 @@ def run(
     Raises:
         FleetlearnError: for bad input. Whatever was logged by then is kept.
     """
+    options, paths = data_options(locals()), as_paths(data)
     numbers = {
         "robots": robots,
         "humans": humans,
@@ -84,26 +97,41 @@ def run(
     folder = RunFolder(out)
     # With a task, a run that was killed before it wrote anything simply starts.
     if resume and (task is None or folder.config_file.exists()):
-        plan = Plan.resume(folder, task, method, supervisors, numbers)
+        plan = Plan.resume(folder, task, method, supervisors, numbers, paths, options)
     else:
-        plan = Plan.make(task, method, supervisors, numbers)
-    return _execute(plan, folder, Progress(quiet=quiet), resume=resume)
+        plan = Plan.make(task, method, supervisors, numbers, paths, options)
+    return execute(plan, folder, Progress(quiet=quiet), resume=resume)
 
 
-def _execute(plan: Plan, folder: RunFolder, progress: Progress, *, resume: bool) -> Result:
+def execute(
+    plan: Plan,
+    folder: RunFolder,
+    progress: Progress,
+    *,
+    resume: bool,
+    data: Demonstrations | None = None,
+) -> Result:
+    """`data` is the plan's, if it has been opened already."""
     started = time.monotonic()
     resuming = resume and folder.config_file.exists()
     if not resuming:
         require_empty(folder.path, RESUME_ADVICE)
     with closing(plan.task.open_robots(plan.settings.robots)) as robots:
         plan.method.check(robots.spaces, plan.span)
+        if plan.data and not (data or folder.demonstrations.folder.exists()):
+            data = Demonstrations(plan.data, plan.data_options, robots.spaces, robots.step_seconds)
         with folder.writing():
             if resuming:
                 require_same_spaces(folder, robots.spaces)
                 started -= float((folder.steps.bookmark() or {}).get("wall_seconds", 0.0))
             else:
                 require_empty(folder.path, RESUME_ADVICE)  # Another process may have been quicker.
-                folder.write_config(plan.to_config(robots.spaces))
+                meaning = {"meaning": asdict(data.meaning)} if data else {}
+                folder.write_config(plan.to_config(robots.spaces) | meaning)
+            if data:
+                import_into(
+                    folder.demonstrations, data, progress, first_robot=len(plan.supervisors)
+                )
             if (summary := read_summary(folder)) is None:
                 summary = _experiment(plan, robots, folder, progress, started)
                 write_json(folder.summary_file, summary)
@@ -119,10 +147,13 @@ def _experiment(
         if plan.method.effort_of and plan.settings.human_budget is None:
             plan = _match_effort(plan, plan.method.effort_of, folder, progress)
         Operation(plan, robots, folder, progress, started).run()
-    except FleetlearnError as error:
+    except BaseException as error:
+        if plan.is_training_only and not folder.policy_versions():
+            # The data can be read again, and so the same --out can be used again.
+            shutil.rmtree(folder.demonstrations.folder, ignore_errors=True)
         logged = folder.demonstrations.folder.exists() or folder.steps.folder.exists()
         # The reference run of a matched method may have said so already.
-        if logged and not hasattr(error, "__notes__"):
+        if logged and isinstance(error, FleetlearnError) and not hasattr(error, "__notes__"):
             error.add_note("What was logged is kept. Once this is mended, add --resume to go on.")
         raise
     robots.close()  # Trials have robots of their own, and simulators can be large.
@@ -134,7 +165,7 @@ def _match_effort(plan: Plan, model: Method, folder: RunFolder, progress: Progre
     """Set the budget to the human steps that `model` takes with the same settings."""
     reference = RunFolder(folder.path / "reference")
     progress.say(f"Running {model.name} in {reference.path}, to match its human effort.")
-    result = _execute(replace(plan, method=model), reference, progress, resume=True)
+    result = execute(replace(plan, method=model), reference, progress, resume=True)
     return replace(
         plan, settings=replace(plan.settings, human_budget=result.summary["human_steps"])
     )

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from fleetlearn.data.run_folder import RunFolder
+from fleetlearn.data.steps import Mode
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.experiment.plan import Plan
+from fleetlearn.experiment.taskless import NO_TASK
 from fleetlearn.experiment.trials import open_trials
 from fleetlearn.fleet.metrics import Tally, return_on_human_effort
 from fleetlearn.policies.version import PolicyVersion
@@ -30,7 +32,9 @@ def summarise(
             name: int(tally.total(name))
             for name in (*_COUNTS, "successes", "failures", "watched_steps")
         },
-        "demonstration_steps": sum(len(steps) for steps in folder.demonstrations),
+        "demonstration_steps": sum(
+            int((s.mode == Mode.HUMAN).sum()) for s in folder.demonstrations
+        ),
         "human_budget": settings["human_budget"],
         "total_reward": reward,
         "training_cost": tally.total("training_cost"),
@@ -49,6 +53,8 @@ def learning_curve(plan: Plan, folder: RunFolder, progress: Progress) -> list[di
             "The run ended without a single label, so there is no policy. Give it "
             "--demonstrations, or a larger --human-budget, with a new --out."
         )
+    if plan.task.name == NO_TASK:
+        return []
     # Most is learned early, so the points are closer there.
     picks = np.unique(np.geomspace(1, len(versions), _CURVE_POINTS).round().astype(int) - 1)
     curve = []

@@ -1,5 +1,6 @@
 """What a live run is: its method, task and spaces, as `config.json` records them."""
 
+import math
 from contextlib import closing
 from dataclasses import asdict, replace
 
@@ -7,6 +8,9 @@ from fleetlearn.client.simulated import pace_of
 from fleetlearn.client.wire import Hello
 from fleetlearn.data.files import reading
 from fleetlearn.data.run_folder import RESUME_ADVICE, RunFolder, require_empty
+from fleetlearn.datasets.demonstrations import Demonstrations
+from fleetlearn.datasets.meaning import Meaning
+from fleetlearn.datasets.options import as_paths, data_options
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.experiment.loading import load_version, recorded_spaces
 from fleetlearn.experiment.plan import library_versions, recorded_method, recorded_settings
@@ -43,6 +47,10 @@ class Charter:
         self.resuming = options.resume and self.folder.config_file.exists()
         self.spaces: Spaces | None = None
         self._build: Build | None = None
+        self._meaning = Meaning()
+        """What the data that the fleet starts from says of its numbers."""
+        self._data: Demonstrations | None = None
+        self._step_seconds = math.nan
         if self.resuming:
             options = self._recall(options)
         else:
@@ -60,12 +68,11 @@ class Charter:
             with closing(self.task.open_robots(1)) as simulator:
                 self._adopt(simulator.spaces, f"The task {self.task.name}")
                 self.hz = pace_of(simulator, options.hz, self._controls)
-        for run in (
-            [options.out] if self.resuming else filter(None, (options.policy, *options.data))
-        ):
-            self._adopt_run(RunFolder(run))
-        if options.policy and not self.resuming:
-            load_version(RunFolder(options.policy), None, self.method)
+                self._step_seconds = simulator.step_seconds
+        if self.resuming:
+            self._adopt_run(self.folder)
+        else:
+            self._open_inheritance()
 
     def establish(self, port: int) -> None:
         """Write the start of the run, in a folder that this process has claimed."""
@@ -73,7 +80,7 @@ class Charter:
         if not self.resuming:
             require_empty(self.folder.path, RESUME_ADVICE)  # Another process may have been quicker.
             if self.spaces:
-                inherit(self.folder, self.options, self.method, self.spaces)
+                inherit(self.folder, self.options, self.method, self.spaces, self._data)
         self.folder.summary_file.unlink(missing_ok=True)
         self._write()
 
@@ -82,6 +89,9 @@ class Charter:
         spaces, known = read_spaces(hello), (self.spaces, self._build)
         if self._build and not simulated:
             self._build.require_same(Build.of(hello))
+        if not simulated:
+            stated = replace(Meaning.of(spaces), hz=hello.hz, action_names=hello.action_names)
+            stated.require_same(self._meaning, "This robot", "the fleet's data")
         self._adopt(spaces, "This robot")
         if not simulated:
             self._build = self._build or Build.of(hello)
@@ -172,9 +182,34 @@ class Charter:
             },
         )
 
+    def _open_inheritance(self) -> None:
+        options, paths = self.options, as_paths(self.options.data)
+        if options.policy:
+            self._adopt_run(run := RunFolder(options.policy))
+            load_version(run, None, self.method)
+            paths = [path for path in paths if path.resolve() != run.path.resolve()]
+        if paths:
+            self._data = data = Demonstrations(
+                paths, data_options(vars(options)), self.spaces, self._step_seconds
+            )
+            self._adopt(data.spaces, data.title)
+            self._adopt_meaning(data.meaning, data.title)
+        for run in map(RunFolder, paths):
+            if run.config_file.is_file():
+                self._adopt_run(run)
+
+    def _adopt_meaning(self, meaning: Meaning, whose: str) -> None:
+        meaning.require_same(self._meaning, whose, "the fleet's data")
+        if self.spaces:
+            meaning.require_same(Meaning.of(self.spaces, self._step_seconds), whose, "the fleet")
+        self._meaning = self._meaning.completed_by(meaning)
+
     def _adopt_run(self, run: RunFolder) -> None:
         if run.read_config()["spaces"]:
             self._adopt(recorded_spaces(run), f"The run in {run.path}")
+        with reading(run.config_file):
+            meaning = Meaning.recorded(run.read_config())
+        self._adopt_meaning(meaning, f"The data of {run.path}")
         if build := run.read_config().get("live", {}).get("build"):
             self._build = self._build or Build(**build)
             self._build.require_same(Build(**build))
@@ -197,6 +232,7 @@ class Charter:
                 "supervisors": [],
                 "settings": asdict(self.settings),
                 "spaces": self.spaces and self.spaces.to_json(),
+                "meaning": asdict(self._meaning),
                 "live": {"options": options, "build": self._build and asdict(self._build)},
                 "versions": library_versions(),
             }

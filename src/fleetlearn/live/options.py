@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fleetlearn.datasets.options import DataOptions, as_paths
 from fleetlearn.experiment.settings import checked_numbers
 
 USUAL_PORT = 8420
@@ -15,7 +16,7 @@ _NUMBERS = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class Options(DataOptions):
     out: Path
     """The run folder to write."""
     task: Any = None
@@ -36,7 +37,7 @@ class Options:
     policy: Path | None = None
     """A run whose policy to start from, with the human steps that taught it."""
     data: tuple[Path, ...] = ()
-    """Runs whose human steps to take as demonstrations."""
+    """Recorded demonstrations to start from, in any format that `fleetlearn train` reads."""
     demonstrations: int = 0
     """Episodes from each of the task's scripted supervisors before the start."""
     frozen: bool = False
@@ -75,6 +76,8 @@ class Options:
     """Show no progress."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_data(as_paths(self.data))
         checked_numbers({name: getattr(self, name) for name in _NUMBERS})
 
     @property

@@ -31,6 +31,8 @@ class Spaces:
     action: Space
     emphasis: Any = field(default=1.0, compare=False)
     """A factor on each entry but the pixels, once it is standardised, or one for all."""
+    inferred: bool = field(default=False, compare=False)
+    """Whether they are only what some data shows: its sizes, and the range of its actions."""
 
     def __post_init__(self) -> None:
         _check_observation_space(self.observation)
@@ -123,23 +125,40 @@ class Spaces:
 
     def require_same(self, other: Self, ours: str, theirs: str) -> None:
         """Refuse spaces whose numbers would mean something else. Observed bounds may differ."""
-        if _layout(self.observation) != _layout(other.observation):
+        if self.inferred or other.inferred:
+            sees_alike = (self.vector_size, self.cameras) == (other.vector_size, other.cameras)
+            acts_alike = self._may_act_like(other) if self.inferred else other._may_act_like(self)
+        else:
+            sees_alike = _layout(self.observation) == _layout(other.observation)
+            acts_alike = _same_actions(self.action, other.action)
+        if not sees_alike:
             kind, spaces = "observation", (self.observation, other.observation)
-        elif not _same_actions(self.action, other.action):
+        elif not acts_alike:
             kind, spaces = "action", (self.action, other.action)
         else:
             return
         raise FleetlearnError(
             f"{ours} has the {kind} space {spaces[0]}, but that of {theirs} is {spaces[1]}. "
             "They must be the same."
+            + " To fit data to a task, train with --task."
+            * (self.inferred or other.inferred)
         )
 
+    def _may_act_like(self, known: Self) -> bool:
+        """Data need not reach the bounds and may stray past them, but is not centred outside."""
+        if self.choices or known.choices:
+            return _layout(self.action) == _layout(known.action)
+        centre, (low, high) = np.mean(self.action_bounds, axis=0), known.action_bounds
+        return len(centre) == len(low) and bool(((low <= centre) & (centre <= high)).all())
+
     def to_json(self) -> dict[str, Any]:
-        return {"observation": _to_json(self.observation), "action": _to_json(self.action)}
+        spaces = {"observation": _to_json(self.observation), "action": _to_json(self.action)}
+        return spaces | ({"inferred": True} if self.inferred else {})
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> Self:
-        return cls(_from_json(content["observation"]), _from_json(content["action"]))
+        observation, action = _from_json(content["observation"]), _from_json(content["action"])
+        return cls(observation, action, inferred=bool(content.get("inferred")))
 
 
 def _check_observation_space(space: Space) -> None:

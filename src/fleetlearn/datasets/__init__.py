@@ -1,0 +1,1 @@
+"""Recorded demonstrations in other formats: reading, checking and importing them."""
