@@ -15,8 +15,10 @@ from gymnasium.spaces import Box, Dict, Discrete
 import fleetlearn as fl
 from fleetlearn.fleet.gates import WhenUncertain
 from fleetlearn.learners.rounds import Rounds
+from fleetlearn.policies.diffusion import DiffusionPolicy
 from fleetlearn.policies.energy import EnergyPolicy
 from fleetlearn.policies.langevin import LangevinPolicy
+from fleetlearn.policies.transformer import TransformerPolicy
 
 
 def shrink(method):
@@ -28,6 +30,8 @@ def shrink(method):
         return replace(method, policy=replace(method.policy, **sizes), objective=objective)
     if isinstance(method.policy, EnergyPolicy):
         sizes |= {"components": 4}
+    if isinstance(method.policy, DiffusionPolicy | TransformerPolicy):
+        sizes |= {"depth": 1}
     if isinstance(method.policy, LangevinPolicy):
         sizes |= {"depth": 2, "chains": 16, "steps": 4, "finalists": 4}
     rounds = {"first_updates": 200, "updates": 20, "interval": method.schedule.interval and 40}

@@ -11,7 +11,15 @@ from fleetlearn.fleet.gates import AtRandom, Gate, WhenFailed, WhenUncertain
 from fleetlearn.learners.aggregate import Aggregate
 from fleetlearn.learners.contract import MisfitError, Schedule
 from fleetlearn.learners.leaders import PerturbedLeaders
-from fleetlearn.learners.objectives import Objective, cloning, info_nce, ranking_contrastive
+from fleetlearn.learners.objectives import (
+    Objective,
+    bin_and_offset,
+    cloning,
+    denoising,
+    info_nce,
+    likelihood,
+    ranking_contrastive,
+)
 from fleetlearn.learners.rounds import Rounds
 from fleetlearn.learners.rules import haco, ppo, td3
 from fleetlearn.learners.rules.faithful import Faithful
@@ -19,12 +27,14 @@ from fleetlearn.learners.rules.imitation import Imitation
 from fleetlearn.learners.rules.rule import Rule
 from fleetlearn.naming import import_named
 from fleetlearn.policies.contract import Memory, Policy
+from fleetlearn.policies.diffusion import DiffusionPolicy
 from fleetlearn.policies.energy import EnergyPolicy
 from fleetlearn.policies.explicit import ExplicitPolicy
 from fleetlearn.policies.langevin import LangevinPolicy
 from fleetlearn.policies.scaling import shape_of
 from fleetlearn.policies.span import PLAIN, Span
 from fleetlearn.policies.stochastic import GaussianPolicy, SquashedPolicy
+from fleetlearn.policies.transformer import TransformerPolicy
 from fleetlearn.policies.weights import initial_weights
 from fleetlearn.robots.spaces import Spaces
 
@@ -109,6 +119,9 @@ IIFL_LANGEVIN = Method(
     ),
     gate=WhenUncertain(),
 )
+MDN = replace(IIFL, name="mdn", policy=EnergyPolicy(tilt_width=0), objective=likelihood)
+DIFFUSION = replace(IIFL, name="diffusion", policy=DiffusionPolicy(), objective=denoising)
+BET = replace(IIFL, name="bet", policy=TransformerPolicy(), objective=bin_and_offset)
 BC = Method(
     name="bc", policy=ExplicitPolicy(), objective=cloning, schedule=_OFFLINE, gate=WhenFailed()
 )
@@ -165,7 +178,7 @@ FAITHDAIL_PUBLISHED = replace(
 METHODS = {
     method.name: method
     for method in (
-        *(BC, IBC, ENSEMBLE_DAGGER, IIFL_RANDOM, IIFL, IIFL_LANGEVIN),
+        *(BC, IBC, ENSEMBLE_DAGGER, IIFL_RANDOM, IIFL, IIFL_LANGEVIN, MDN, DIFFUSION, BET),
         *(HG_DAGGER, IWR, HACO, PVP, FAITHDAIL, FAITHDAIL_NO_DRM, FAITHDAIL_NO_FOP),
         *(FAITHDAIL_PUBLISHED, PPO, TD3),
     )

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import special
 
-from fleetlearn.policies.energy import Landscape, survey
 from fleetlearn.policies.jeffreys import jeffreys_by_importance, jeffreys_from_own_samples
+from fleetlearn.policies.landscape import Landscape, survey
 from fleetlearn.policies.langevin import compare
 from fleetlearn.policies.proposals import Categorical, GaussianMixture
 

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from lessons import decide, fork, teach
 from scipy import special, stats
+from tiny_runs import shrink
 
 from fleetlearn.bench.suites import SMALL_LANGEVIN
 from fleetlearn.learners.aggregate import Aggregate
-from fleetlearn.methods import ENSEMBLE_DAGGER, IIFL
+from fleetlearn.methods import ENSEMBLE_DAGGER, IIFL, METHODS
 
 ONE_MODE, TWO_MODES = np.linspace(-0.9, -0.2, 32), np.linspace(0.2, 0.9, 32)
 UNSEEN = np.concatenate([np.linspace(-6, -3, 16), np.linspace(3, 6, 16)])
@@ -61,6 +62,18 @@ def test_two_modes_raise_the_variance_of_an_ensemble_but_not_the_divergence(fast
     assert variance[1] > 20 * variance[0]
     assert divergence[1] < 0.1
     assert divergence[2] > 10 * divergence[1]
+
+
+@pytest.mark.parametrize("name", ["mdn", "diffusion", "bet"])
+def test_the_other_policies_take_a_mode_and_are_unsure_only_away_from_the_data(name):
+    schedule = replace(SHORT, batch=64, learning_rate=5e-3)
+    version = teach(replace(shrink(METHODS[name]), schedule=schedule), fork()).current
+
+    (actions, at_the_fork), (_, unseen) = decide(version, TWO_MODES), decide(version, UNSEEN)
+
+    assert np.mean(np.abs(np.abs(actions) - 0.7) < 0.2) > 0.8
+    assert np.median(at_the_fork) < 0.1
+    assert unseen.mean() > 10 * at_the_fork.mean()
 
 
 def test_the_fast_estimate_follows_quadrature_on_trained_energies(fast):

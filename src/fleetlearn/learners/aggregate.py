@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from fleetlearn.data.files import Arrays
@@ -141,7 +142,7 @@ class AggregatingLearner:
         weights, optimizer, updates = state.weights, state.optimizer, schedule.updates
         if (scaling := self._new_scaling(state)) is not None:
             # Other units change what every weight means, so this round is as long as a first.
-            weights = replace(weights, scaling=scaling)
+            weights = self._prepare(replace(weights, scaling=scaling), rng)
             optimizer = start_optimizer(weights)
             updates = max(schedule.first_updates, len(labels) // 2)
         batch = -(-schedule.batch // _PICTURE_COST) if self._spaces.cameras else schedule.batch
@@ -160,6 +161,12 @@ class AggregatingLearner:
                 )
                 advance(burst)
         return state._replace(weights=weights, optimizer=optimizer, labels_learned=len(labels))
+
+    def _prepare(self, weights: Weights, rng: np.random.Generator) -> Weights:
+        if not hasattr(self._policy, "prepare"):
+            return weights
+        actions = np.asarray(jax.vmap(weights.scaling.action)(jnp.asarray(self._labels.actions)))
+        return replace(weights, networks=self._policy.prepare(weights.networks, actions, rng))
 
     def _new_scaling(self, state: _State) -> Scaling | None:
         fitted = Scaling.fit(self._spaces, self._labels.observations.numbers, self._labels.actions)

@@ -10,8 +10,11 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from fleetlearn.learners.contract import MisfitError
 from fleetlearn.policies.contract import Policy, Shape, across_members
+from fleetlearn.policies.diffusion import Denoiser
 from fleetlearn.policies.energy import ResidualEnergy
 from fleetlearn.policies.langevin import COLD, SpectralEnergy
+from fleetlearn.policies.proposals import Categorical
+from fleetlearn.policies.transformer import Transformer
 from fleetlearn.policies.weights import stack_members
 
 Observation = Float[Array, " obs"]
@@ -38,6 +41,40 @@ def check_objective(objective: Objective, policy: Policy, shape: Shape) -> None:
 def cloning(network: eqx.nn.MLP, observation: Observation, action: Action, key: Array) -> Loss:
     """Squared error, as the log-likelihood of a Gaussian. Adam is blind to the scale."""
     return 0.5 * jnp.square((network(observation) - action) / _CLONING_DEVIATION).sum()
+
+
+def likelihood(
+    network: ResidualEnergy, observation: Observation, action: Action, key: Array
+) -> Loss:
+    """L = −log Σₘ pₘ·Normal(a; μₘ, σₘ²), the loss of a mixture-density network."""
+    return -network(observation).proposal.log_density(action[None])[0]
+
+
+def denoising(network: Denoiser, observation: Observation, action: Action, key: Array) -> Loss:
+    """L = ½‖v − v̂‖², which is the noise's squared error over cos² φ, at one random angle φ."""
+    angle_key, noise_key = jax.random.split(key)
+    angle = jax.random.uniform(angle_key, maxval=jnp.pi / 2)
+    noise, cos, sin = jax.random.normal(noise_key, action.shape), jnp.cos(angle), jnp.sin(angle)
+    predicted = network(network.observe(observation), cos * action + sin * noise, angle)
+    return 0.5 * jnp.square(predicted - (cos * noise - sin * action)).sum()
+
+
+def bin_and_offset(
+    network: Transformer, observation: Observation, action: Action, key: Array
+) -> Loss:
+    """Focal loss on the action's bin, and squared error on that bin's offset alone."""
+    proposal = network(observation).proposal
+    if isinstance(proposal, Categorical):
+        return _focal(proposal.log_density(action[None])[0])
+    nearest = jnp.square(network.centres - action).sum(axis=1).argmin()
+    chosen = jax.nn.one_hot(nearest, len(network.centres))
+    error = (chosen @ proposal.means - action) / _CLONING_DEVIATION
+    return _focal(chosen @ proposal.log_weights) + 0.5 * jnp.square(error).mean()
+
+
+def _focal(log_chance: Float[Array, ""]) -> Loss:
+    """−(1 − p)² log p (Lin et al., 2017)."""
+    return -jnp.square(jnp.expm1(log_chance)) * log_chance
 
 
 def ranking_contrastive(

@@ -3,14 +3,19 @@
 from typing import Any
 
 from fleetlearn.policies.contract import Policy
+from fleetlearn.policies.diffusion import DiffusionPolicy
 from fleetlearn.policies.energy import EnergyPolicy
 from fleetlearn.policies.explicit import ExplicitPolicy
 from fleetlearn.policies.langevin import LangevinPolicy
 from fleetlearn.policies.stochastic import GaussianPolicy, SquashedPolicy
+from fleetlearn.policies.transformer import TransformerPolicy
 
 _KINDS = {
     kind.__name__: kind
-    for kind in (EnergyPolicy, ExplicitPolicy, GaussianPolicy, LangevinPolicy, SquashedPolicy)
+    for kind in (
+        *(DiffusionPolicy, EnergyPolicy, ExplicitPolicy, GaussianPolicy),
+        *(LangevinPolicy, SquashedPolicy, TransformerPolicy),
+    )
 }
 
 

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple, Protocol
 
 import equinox as eqx
+import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 
@@ -13,6 +14,15 @@ class Shape(NamedTuple):
     action: int
     discrete: bool
     """If so, an action is +1 at the choice made and -1 elsewhere, and the largest entry wins."""
+    history: int = 1
+    """How many steps an observation holds. Each but the newest has its numbers as changes."""
+    features: int = 0
+    """How many of its entries, the last, come from pictures."""
+
+    def by_step(self, observation: Float[Array, " obs"]) -> Float[Array, "history step"]:
+        """Return one row for each step of the history, the newest last."""
+        parts = jnp.split(observation, [self.observation - self.features])
+        return jnp.hstack([jnp.stack(jnp.split(part, self.history)[::-1]) for part in parts])
 
 
 class Memory(NamedTuple):
@@ -24,7 +34,10 @@ class Memory(NamedTuple):
 
 
 class Policy(Protocol):
-    """A hashable description of a policy, such as a frozen dataclass. It holds no weights."""
+    """A hashable description of a policy, such as a frozen dataclass. It holds no weights.
+
+    If it has `prepare(networks, actions, rng) -> networks`, that sees the labels before training.
+    """
 
     def __hash__(self) -> int: ...
 

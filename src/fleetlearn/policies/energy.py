@@ -1,7 +1,4 @@
-"""The fast implicit policy: two residual energies E(s, a) = tilt(s, a) − log q(a|s).
-
-Samples of the proposals q stand in for Langevin chains, both to act and to measure uncertainty.
-"""
+"""The fast implicit policy: two residual energies E(s, a) = tilt(s, a) − log q(a|s)."""
 
 import math
 from dataclasses import dataclass
@@ -11,30 +8,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from fleetlearn.policies.contract import Memory, Shape, across_members
-from fleetlearn.policies.jeffreys import jeffreys_by_importance
+from fleetlearn.policies.contract import Shape
+from fleetlearn.policies.landscape import Landscape, LandscapePolicy
 from fleetlearn.policies.proposals import Categorical, GaussianMixture
+from fleetlearn.policies.waves import waves
 
 _MAX_SPREAD = 0.4
 """Keeps one component from covering two distant modes."""
-_MAX_TILT = 1.5
-"""The tilt is trained only where the proposal has mass. Unbounded, it digs wells elsewhere."""
-
-
-class Landscape(eqx.Module):
-    """One model's energy over actions, at one observation."""
-
-    proposal: GaussianMixture | Categorical
-    context: Float[Array, " hidden"]
-    action_weights: Float[Array, "act hidden"]
-    output_weights: Float[Array, " hidden"]
-
-    def tilt(self, actions: Float[Array, "n act"]) -> Float[Array, " n"]:
-        raw = jax.nn.relu(self.context + actions @ self.action_weights) @ self.output_weights
-        return _MAX_TILT * jnp.tanh(raw / _MAX_TILT)
-
-    def energy(self, actions: Float[Array, "n act"]) -> Float[Array, " n"]:
-        return self.tilt(actions) - self.proposal.log_density(actions)
 
 
 class ResidualEnergy(eqx.Module):
@@ -50,9 +30,7 @@ class ResidualEnergy(eqx.Module):
 
     def __init__(self, shape: Shape, sizes: "EnergyPolicy", *, key: PRNGKeyArray) -> None:
         wave_key, trunk_key, anchor_key, action_key = jax.random.split(key, 4)
-        self.waves = eqx.nn.Linear(shape.observation, sizes.width, key=wave_key)
-        # The fewer the inputs, the finer the detail that the labels can pin down.
-        self.waves = jax.tree.map(lambda w: w * (1 + 3 / math.sqrt(shape.observation)), self.waves)
+        self.waves = waves(shape.observation, sizes.width, key=wave_key)
         outputs = shape.action if shape.discrete else sizes.components * (1 + 2 * shape.action)
         outputs += sizes.tilt_width
         self.trunk = eqx.nn.MLP(sizes.width, outputs, sizes.width, sizes.depth - 1, key=trunk_key)
@@ -65,7 +43,6 @@ class ResidualEnergy(eqx.Module):
         self.min_scale = sizes.min_scale
 
     def __call__(self, observation: Float[Array, " obs"]) -> Landscape:
-        # Away from the data, two networks of sines part ways, where two of ReLUs run on alike.
         outputs = self.trunk(jnp.sin(self.waves(observation)))
         context, rest = jnp.split(outputs, [len(self.output_weights)])
         return Landscape(self._proposal(rest), context, self.action_weights, self.output_weights)
@@ -80,67 +57,14 @@ class ResidualEnergy(eqx.Module):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EnergyPolicy:
-    """Acts by two models' lowest mean energy. Its uncertainty is their Jeffreys divergence."""
+class EnergyPolicy(LandscapePolicy):
+    """With a `tilt_width` of 0 it is a mixture-density network (Bishop, 1994)."""
 
     width: int = 128
     depth: int = 3
     tilt_width: int = 32
     components: int = 8
     min_scale: float = 0.05
-    samples: int = 32
-    """Drawn from each model's proposal."""
-    stickiness: float = 2.0
-    """The cost in nats per squared distance from the previous action, which holds a robot to its
-    route where supervisors disagree."""
-    max_switch_cost: float = 3.0
-    """Where that cost levels off, so that an abrupt action that is clearly right still wins."""
-
-    @property
-    def members(self) -> int:
-        return 2
 
     def network(self, shape: Shape, key: PRNGKeyArray) -> ResidualEnergy:
         return ResidualEnergy(shape, self, key=key)
-
-    def decide(
-        self,
-        networks: ResidualEnergy,
-        observation: Float[Array, " obs"],
-        memory: Memory,
-        key: PRNGKeyArray,
-    ) -> tuple[Float[Array, " act"], Float[Array, ""]]:
-        landscapes = across_members(ResidualEnergy.__call__, networks, observation)
-        candidates, energies, divergence = survey(landscapes, self.samples, key)
-        distance = jnp.square(candidates - memory.previous_action).sum(axis=1)
-        switch_cost = jnp.minimum(self.stickiness * distance, self.max_switch_cost)
-        best = jnp.argmin(energies.mean(axis=0) + memory.has_previous * switch_cost)
-        return candidates[best], divergence
-
-    def energies(
-        self,
-        networks: ResidualEnergy,
-        observation: Float[Array, " obs"],
-        actions: Float[Array, "n act"],
-    ) -> Float[Array, "2 n"]:
-        return across_members(lambda network: network(observation).energy(actions), networks)
-
-
-def survey(
-    landscapes: Landscape, samples: int, key: PRNGKeyArray
-) -> tuple[Float[Array, "n act"], Float[Array, "2 n"], Float[Array, ""]]:
-    """Return candidate actions, both models' energies at them, and the Jeffreys divergence."""
-    proposals = landscapes.proposal
-    peaks = jax.vmap(lambda proposal: proposal.peaks)(proposals)
-    if isinstance(proposals, Categorical):
-        # Every action can be tried, so the divergence is exact.
-        energies = jax.vmap(lambda landscape: landscape.energy(peaks[0]))(landscapes)
-        return peaks[0], energies, jeffreys_by_importance(energies, jnp.zeros(len(peaks[0])))
-    drawn = jax.vmap(lambda proposal: proposal.sample(samples, key))(proposals)
-    # In many dimensions no sample lands near a mode, so the components' means compete too.
-    candidates = jnp.concatenate([*drawn, *peaks])
-    log_q = jax.vmap(lambda proposal: proposal.log_density(candidates))(proposals)
-    energies = jax.vmap(lambda landscape: landscape.tilt(candidates))(landscapes) - log_q
-    sampled = 2 * drawn.shape[1]
-    log_pool = jnp.logaddexp(*log_q[:, :sampled])
-    return candidates, energies, jeffreys_by_importance(energies[:, :sampled], log_pool)

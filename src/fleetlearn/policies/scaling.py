@@ -10,6 +10,7 @@ from jaxtyping import Array, Float
 
 from fleetlearn.data.frames import ImageShape
 from fleetlearn.policies.contract import Shape
+from fleetlearn.policies.span import SpacesWithHistory
 from fleetlearn.policies.vision import FEATURES
 from fleetlearn.robots.spaces import Spaces
 
@@ -120,5 +121,6 @@ class Scaling(eqx.Module):
 
 
 def shape_of(spaces: Spaces) -> Shape:
-    perceived = spaces.vector_size + FEATURES * len(spaces.cameras)
-    return Shape(perceived, flatdim(spaces.action), spaces.choices is not None)
+    features, discrete = FEATURES * len(spaces.cameras), spaces.choices is not None
+    history = spaces.history if isinstance(spaces, SpacesWithHistory) else 1
+    return Shape(spaces.vector_size + features, flatdim(spaces.action), discrete, history, features)

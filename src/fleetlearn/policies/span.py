@@ -11,6 +11,11 @@ from fleetlearn.robots.spaces import MAX_ACTION_SIZE, MAX_OBSERVATION_SIZE, Spac
 
 
 @dataclass(frozen=True)
+class SpacesWithHistory(Spaces):
+    history: int = 1
+
+
+@dataclass(frozen=True)
 class Span:
     """How many observations a decision sees, newest first, and how many actions it gives."""
 
@@ -39,7 +44,8 @@ class Span:
             spaces = replace(spaces, action=Discrete(size) if spaces.choices else Box(low, high))
         if self.history > 1:
             emphasis = np.tile(np.broadcast_to(spaces.emphasis, spaces.vector_size), self.history)
-            spaces = Spaces(self._widen_observation(spaces), spaces.action, emphasis)
+            observation = self._widen_observation(spaces)
+            spaces = SpacesWithHistory(observation, spaces.action, emphasis, history=self.history)
         return spaces
 
     def join_observations(
@@ -68,7 +74,7 @@ class Span:
         return np.float32(spaces.choices) ** np.arange(self.chunk, dtype=np.float32)[:, None]
 
     def _widen_observation(self, spaces: Spaces) -> Space:
-        parts = [Box(-np.inf, np.inf, (self.history * spaces.vector_size,))]
+        parts: list[Space] = [Box(-np.inf, np.inf, (self.history * spaces.vector_size,))]
         parts += [Box(0, 255, shape, np.uint8) for shape in spaces.cameras * self.history]
         return Dict([(str(place), part) for place, part in enumerate(parts)])
 
