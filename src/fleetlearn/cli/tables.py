@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 def score_rows(scores: Mapping[str, Any]) -> dict[str, Any]:
     """Pair each score of a policy alone with its interval."""
-    names = ("success_rate", "mean_return", "mean_cost")
+    names = ("success_rate", "mean_return", "mean_best_reward", "mean_cost")
     return {f"{name} alone": (scores[name], scores[f"{name}_interval"]) for name in names}
 
 
@@ -27,4 +27,4 @@ def print_figures(figures: Mapping[str, Any]) -> None:
 
     for name, figure in figures.items():
         mean, interval = figure if isinstance(figure, tuple) else (figure, None)
-        print(f"{name.replace('_', ' '):<22}{format_estimate(mean, interval)}")
+        print(f"{name.replace('_', ' '):<24}{format_estimate(mean, interval)}")

@@ -79,10 +79,12 @@ def _step(driver: Lockstep, robots: Ids, pilot: Pilot) -> Steps:
 class _ScoreSheet:
     def __init__(self, episodes: int, action_size: int) -> None:
         self._returns, self._costs, self._verdicts = np.zeros((3, episodes))
+        self._best_rewards = np.full(episodes, -np.inf)
         self._changes, self._changed_steps = np.zeros(action_size), 0
 
     def add(self, trials: np.ndarray, steps: Steps, previous_actions: np.ndarray) -> None:
         self._returns[trials] += steps.reward
+        self._best_rewards[trials] = np.maximum(self._best_rewards[trials], steps.reward)
         self._costs[trials] += steps.cost
         self._verdicts[trials] = steps.success
         changes = np.abs(steps.action - previous_actions)[steps.step > 0]
@@ -99,6 +101,7 @@ class _ScoreSheet:
                 for n, hit in hits.items()
             },
             "mean_return": estimate_mean(self._returns),
+            "mean_best_reward": estimate_mean(self._best_rewards),
             "mean_cost": estimate_mean(self._costs),
         }
         scores: dict[str, Any] = {"episodes": episodes}

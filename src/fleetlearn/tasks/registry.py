@@ -7,7 +7,7 @@ import gymnasium as gym
 
 from fleetlearn.errors import FleetlearnError, unknown_name
 from fleetlearn.naming import import_named, name_of
-from fleetlearn.tasks import block_push, long_arm, maze, two_routes
+from fleetlearn.tasks import block_push, long_arm, maze, pusht, two_routes
 from fleetlearn.tasks.metadrive import task as metadrive
 from fleetlearn.tasks.mujoco import task as mujoco
 from fleetlearn.tasks.task import Task
@@ -19,6 +19,7 @@ BUILT_IN = {
         two_routes.TASK,
         block_push.TASK,
         long_arm.TASK,
+        pusht.TASK,
         metadrive.TASK,
         *mujoco.TASKS,
     )

@@ -1,14 +1,11 @@
 """Importing MetaDrive on a server with no display, or saying why that cannot be done."""
 
-import importlib
-import os
 import sys
 from functools import cache
 from importlib import metadata
-from types import ModuleType
-from typing import Any
 
 from fleetlearn.errors import FleetlearnError
+from fleetlearn.tasks.headless import Deferred, import_headless
 
 VERSION = "0.4.3"
 _INSTALL = "pip install 'fleetlearn[metadrive]'"
@@ -34,33 +31,15 @@ def require_metadrive() -> None:
 
 @cache
 def import_metadrive() -> None:
-    """Import MetaDrive without the libraries that it needs only for drawing.
-
-    OpenCV cannot load where libGL is missing, and seaborn costs each worker time and memory.
-    MetaDrive gets stand-ins, which load the real thing if it ever does draw.
-    """
+    """Leave out seaborn, which would cost each worker time and memory."""
     require_metadrive()
-    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-    stand_ins = (_Deferred("cv2"), _Seaborn("seaborn"))
-    lent = {module.__name__: module for module in stand_ins if module.__name__ not in sys.modules}
-    sys.modules.update(lent)
     try:
-        importlib.import_module("metadrive")
+        import_headless("metadrive", _Seaborn("seaborn"))
     except ImportError as error:
         raise FleetlearnError(f"MetaDrive cannot load: {error}. Run: {_INSTALL}") from error
-    finally:
-        for name in lent:
-            del sys.modules[name]
 
 
-class _Deferred(ModuleType):
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return getattr(importlib.import_module(self.__name__), name)
-
-
-class _Seaborn(_Deferred):
+class _Seaborn(Deferred):
     @staticmethod
     def color_palette(_name: str) -> list[tuple[float, float, float]]:
         """MetaDrive picks one of ten colours for every object, even if nothing is drawn."""
