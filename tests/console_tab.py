@@ -1,5 +1,6 @@
 """The console in a real browser, as a test's operator sees and works it."""
 
+import json
 import time
 
 from live_fleet import until
@@ -26,9 +27,16 @@ _READY = "#screen.drivable"
 _RETRY_SECONDS = 2.0
 
 
+def serve(rig, controls=None, **options):
+    if controls:
+        options["controls"] = rig.out.with_name("controls.json")
+        options["controls"].write_text(json.dumps(controls))
+    rig.serve(frozen=True, stall_seconds=0, **options)
+
+
 class Tab:
-    """On a busy machine the server rightly takes a robot from a late operator, and hands it out
-    again. So whatever drives is tried until it has had its effect."""
+    """On a busy machine the console rightly lets go of an input when it falls behind. So whatever
+    drives is tried until it has had its effect."""
 
     def __init__(self, browser, link, **device):
         self.context = browser.new_context(**{"viewport": {"width": 900, "height": 600}} | device)
@@ -48,6 +56,9 @@ class Tab:
 
     def inputs(self, since=0):
         return [message for message in self.sent()[since:] if message["type"] == "input"]
+
+    def actions(self, since=0):
+        return [message["action"] for message in self.inputs(since) if message["action"]]
 
     def text(self, selector):
         return self.page.text_content(selector)

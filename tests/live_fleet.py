@@ -1,4 +1,8 @@
-"""A real server on loopback, with real clients round it."""
+"""A real server on loopback, with real clients round it.
+
+Tests wait on conditions, and never on a rate, so that they pass on a machine that is short of CPU.
+The timing rules themselves are tested on the clock of `live_bench`.
+"""
 
 import os
 import signal
@@ -7,6 +11,7 @@ import time
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import tiny_runs
@@ -20,16 +25,22 @@ from fleetlearn.learners.objectives import cloning
 
 IIFL = replace(tiny_runs.IIFL, gate=WhenUncertain())
 LINE = {"observation_space": Box(-1, 1, (1,)), "action_space": Box(-1, 1, (1,))}
+OWN_POLICY = {"proposal": [0.25]}
+PATIENCE = 120.0
+_GRACE = "fleetlearn.live.desk._GRACE_SECONDS"
+_LINK_LIMITS = "fleetlearn.client.link._DEAD_SECONDS", "fleetlearn.client.operator._ACK_SECONDS"
 
 
-def until(condition, seconds=120):
+def until(condition, seconds=PATIENCE):
     """Wait for a condition, for long enough that a busy machine fails no test."""
     deadline = time.monotonic() + seconds
-    while (began := time.thread_time()) and not (result := condition()):
+    while True:
+        began = time.thread_time()
+        if result := condition():
+            return result
         assert time.monotonic() < deadline, "The condition never held."
         # A condition that is costly to check must not starve what it waits for.
         time.sleep(0.02 + min(10 * (time.thread_time() - began), 1))
-    return result
 
 
 def logged(run):
@@ -47,7 +58,7 @@ class Arm(threading.Thread):
         super().__init__(daemon=True)
         self.extras, self.to_report = extras or {}, {}
         self.commands, self.moving, self.error, self.ending = [], False, None, False
-        options = LINE | {"patience": 0.3} | options
+        options = LINE | {"patience": PATIENCE} | options
         self.robot = fl.Robot(url, token=token, stop=self.stop, hz=hz, **options)
 
     def stop(self):
@@ -88,13 +99,43 @@ class Arm(threading.Thread):
 
     def await_mode(self, mode):
         first = len(self.commands)
-        return until(lambda: next((c for c in self.commands[first:] if c.mode == mode), None))
+        return until(lambda: self._in_mode(mode, first))[0]
+
+    def driven(self):
+        """Return the actions that people have made it execute."""
+        return [np.ravel(command.action).tolist() for command in self._in_mode("human")]
+
+    def is_driven(self, steps=1, action=None):
+        """Return a condition: that from now on people drive so many steps, or with this action."""
+        first = len(self.driven())
+
+        def condition():
+            new = self.driven()[first:]
+            return sum(action is None or np.allclose(a, action, atol=0.03) for a in new) >= steps
+
+        return condition
+
+    def _in_mode(self, mode, first=0):
+        # A hold can overtake a command, which then keeps its mode and loses its action.
+        moving = mode in ("policy", "human")
+        return [c for c in self.commands[first:] if c.mode == mode and moving != (c.action is None)]
 
 
-def drive(operator, answer, steps):
-    """Answer so many views, each with `answer(observation)`."""
-    for _, view in zip(range(steps), operator.views(timeout=60), strict=False):
+def drive(operator, answer, done):
+    """Answer each view with `answer(observation)`, for one step, until `done`."""
+    deadline = time.monotonic() + PATIENCE
+    for view in operator.views(timeout=PATIENCE):
+        if done():
+            return
+        assert time.monotonic() < deadline, "Driving never had its effect."
         operator.drive(view, answer(view.observation), once=True)
+    raise AssertionError("The operator was shown no robot.")
+
+
+def after_views(count):
+    """Return a condition for `drive`."""
+    left = iter(range(count))
+    return lambda: next(left, None) is None
 
 
 @dataclass(frozen=True)
@@ -119,18 +160,29 @@ class Rig(ExitStack):
         self.out, self.tokens = out, fl.Tokens(out)
 
     def serve(self, **options):
+        """Unless told to `drop_the_late`, this server leaves a late operator their robot."""
         usual = {"port": 0, "method": IIFL, "train_seconds": 0, "eager": True, "quiet": True}
+        self.enter_context(patch(_GRACE, PATIENCE))
         self.server = self.enter_context(fl.Server(out=self.out, **usual | options))
         self.url = self.server.url
         return self.server
 
+    def drop_the_late(self):
+        self.enter_context(patch(_GRACE, 1.0))
+
     def arm(self, name="arm", **options):
-        arm = self.enter_context(Arm(self.url, self.tokens.issue("robot", name), **options))
+        arm = self._connect(Arm(self.url, self.tokens.issue("robot", name), **options))
         until(lambda: arm.robot.connected or arm.error)
         return arm
 
     def operator(self, name="first", **options):
         token = self.tokens.issue("operator", name)
-        operator = self.enter_context(fl.Operator(self.url, token=token, **options))
+        operator = self._connect(fl.Operator(self.url, token=token, **options))
         until(lambda: operator.fleet)
         return operator
+
+    def _connect(self, client):
+        # A starved server is not a dead one.
+        for limit in _LINK_LIMITS:
+            self.enter_context(patch(limit, PATIENCE))
+        return self.enter_context(client)

@@ -3,14 +3,16 @@
 import json
 import socket
 import subprocess
+import time
 import urllib.error
 import urllib.request
+from types import SimpleNamespace
 
 import msgspec
 import numpy as np
 import pytest
 from gymnasium.spaces import Box
-from live_fleet import LINE, until
+from live_fleet import LINE, PATIENCE, Rig, until
 from prometheus_client.parser import text_string_to_metric_families
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
@@ -27,8 +29,6 @@ HUGE = {"type": "Box", "shape": [10**6, 10**6], "dtype": "float32", "low": [0], 
 @pytest.fixture(scope="module")
 def fleet(tmp_path_factory):
     """One server for all these tests, with a robot that must come to no harm."""
-    from live_fleet import Rig
-
     with Rig(tmp_path_factory.mktemp("live")) as rig:
         rig.serve(frozen=True, stall_seconds=0, origins=["https://fleet.example"])
         rig.bystander = rig.arm("bystander", extras={"proposal": [0.5]})
@@ -48,7 +48,7 @@ def refusal(rig, route, token, *messages, **options):
             for message in messages:
                 link.send(codec.encode(message) if isinstance(message, dict) else message)
             while True:
-                heard.append(codec.decode(link.recv(60)))
+                heard.append(codec.decode(link.recv(PATIENCE)))
         heard += [codec.decode(late) for late in _rest(link)]
     assert closed.value.rcvd.code == 4000
     rig.bystander.await_mode("policy")
@@ -147,11 +147,20 @@ def test_a_bad_message_drops_that_robot_alone(fleet, messages, reason):
         (['{"type": "input", "robot": 0, "tick": 0, "action": [0, 0]}'], "2 numbers, not 1"),
         (['{"type": "reboot"}'], "reboot"),
         ([json.dumps({"type": "discard", "note": "x" * 70_000})], "65,536 bytes"),
-        (['{"type": "input", "robot": 0, "tick": 0}'] * 5000, "500 messages a second"),
     ],
 )
 def test_a_bad_message_drops_that_operator_alone(fleet, messages, reason):
     assert reason in refusal(fleet, "operator", fleet.tokens.issue("operator", "bad"), *messages)
+
+
+def test_an_operator_who_sends_too_fast_is_dropped(fleet, monkeypatch):
+    now = time.monotonic()
+    monkeypatch.setattr("fleetlearn.live.door.time", SimpleNamespace(monotonic=lambda: now))
+    burst = ['{"type": "input", "robot": 0, "tick": 0}'] * 1001
+
+    reason = refusal(fleet, "operator", fleet.tokens.issue("operator", "bad"), *burst)
+
+    assert "500 messages a second" in reason
 
 
 def test_a_robot_of_another_shape_hears_why(fleet):

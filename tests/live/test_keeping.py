@@ -11,13 +11,13 @@ from contextlib import contextmanager
 import numpy as np
 import pandas as pd
 import pytest
-from live_fleet import drive, events, logged, until
+from live_fleet import OWN_POLICY, drive, events, logged, until
 
 import fleetlearn as fl
+from fleetlearn.data.journal import Journal
+from fleetlearn.data.run_folder import RunFolder
 from fleetlearn.data.steps import Mode
 from fleetlearn.live import storage
-
-OWN_POLICY = {"proposal": [0.25]}
 
 
 @contextmanager
@@ -36,6 +36,21 @@ def address(server):
     return re.fullmatch(r"Console: (\S+)/#token=\w+\n", server.stdout.readline())[1]
 
 
+def stored_moves(run, robot):
+    return sum(int(steps.moved[steps.robot == robot].sum()) for steps in RunFolder(run).steps)
+
+
+def stored_frames(run):
+    """Return how many rows of frames there are, and how many of them have been blanked."""
+    tables = list(Journal(RunFolder(run).views_folder).tables())
+    return sum(map(len, tables)), sum(table["jpeg"].null_count for table in tables)
+
+
+@pytest.fixture
+def frequent_audits(monkeypatch):
+    monkeypatch.setattr(storage, "_BEAT_SECONDS", 0.1)
+
+
 def test_after_kill_9_clients_come_back_to_all_that_was_acknowledged(rig):
     with command(
         "serve", "--out", rig.out, "--port", 0, "--frozen", "--stall-seconds", 0
@@ -44,16 +59,17 @@ def test_after_kill_9_clients_come_back_to_all_that_was_acknowledged(rig):
         stopped, free = (rig.arm(name, extras=OWN_POLICY) for name in ("stopped", "free"))
         operator = rig.operator()
         operator.take(1)
-        drive(operator, lambda _: [1.0], steps=10)
-        operator.hand_back()
+        drive(operator, lambda _: [1.0], free.is_driven(3))
+        # If this server has taken the robot from a late operator, it offers it again.
+        until(lambda: operator.hand_back() or free.commands[-1].mode == "policy")
         moved = sum(command.action is not None for command in free.commands)
-        free.next_commands(25)
+        until(lambda: stored_moves(rig.out, 1) >= moved)
         operator.discard()
         operator.stop(0)
 
     until(lambda: not operator.connected)
     assert free.holds()
-    assert logged(rig.out).moved[logged(rig.out).robot == 1].sum() >= moved
+    assert stored_moves(rig.out, 1) >= moved
     with command("serve", "--out", rig.out, "--resume") as server:
         assert address(server) == rig.url
         free.await_mode("policy")
@@ -75,8 +91,11 @@ def test_the_robot_command_joins_with_a_gymnasium_environment_and_no_jax(rig, tm
     (tmp_path / "jax.py").write_text("raise ImportError('The robot client loaded JAX.')")
     rig.serve(frozen=True)
     given = {"FLEETLEARN_TOKEN": rig.tokens.issue("robot", "pole"), "PYTHONPATH": str(tmp_path)}
-    with command("robot", "--server", rig.url, "--task", "CartPole-v1", **given):
-        drive(rig.operator(), lambda _: 1, steps=40)
+    options = "--server", rig.url, "--task", "CartPole-v1", "--patience", 10
+    with command("robot", *options, **given):
+        operator = rig.operator()
+        # Pushed one way, the pole falls within 12 steps.
+        drive(operator, lambda _: 1, lambda: operator.fleet["human_steps"] > 12)
         rig.close()
 
     log = logged(rig.out)
@@ -84,15 +103,15 @@ def test_the_robot_command_joins_with_a_gymnasium_environment_and_no_jax(rig, tm
     assert log.reward[log.ends_episode][0] == 1
 
 
-def test_a_fleet_with_cameras_goes_on_within_its_budget(rig):
-    rig.serve(frozen=True, disk_budget=5e-3, stall_seconds=0)
+def test_a_fleet_with_cameras_goes_on_within_its_budget(rig, frequent_audits):
+    rig.serve(frozen=True, disk_budget=2e-3, stall_seconds=0)
     frame = b"\xff\xd8\xff" + np.random.default_rng(0).bytes(200_000)
 
-    rig.arm(extras=OWN_POLICY | {"frame": frame}).next_commands(120)
+    rig.arm(extras=OWN_POLICY | {"frame": frame})
 
+    until(lambda: stored_frames(rig.out)[1] >= 25)
     rig.close()
     assert not events(rig.out, "stopped")
-    assert pd.read_parquet(rig.out / "log" / "_views").jpeg.isna().sum() >= 25
 
 
 def test_a_server_that_no_robot_joined_still_ends_with_a_report(rig):
@@ -105,16 +124,18 @@ def test_a_server_that_no_robot_joined_still_ends_with_a_report(rig):
     assert (rig.out / "report.html").exists()
 
 
-def test_past_all_that_can_be_spared_the_fleet_stops_and_human_frames_stay(rig, monkeypatch):
+def test_past_all_that_can_be_spared_the_fleet_stops_and_human_frames_stay(
+    rig, monkeypatch, frequent_audits
+):
+    monkeypatch.setattr(storage, "_size", lambda _: 0)
     rig.serve(frozen=True, disk_budget=2e-3, stall_seconds=0)
     noise = np.random.default_rng(0).bytes
     arm = rig.arm(extras=OWN_POLICY | {"frame": b"\xff\xd8\xff" + noise(20_000)})
-    monkeypatch.setattr(storage, "_size", lambda _: 0)
     operator = rig.operator()
     operator.take(0)
-    drive(operator, lambda _: [1.0], steps=10)
+    drive(operator, lambda _: [1.0], arm.is_driven(5))
     operator.hand_back()
-    arm.next_commands(30)
+    until(lambda: stored_frames(rig.out)[0] > len(arm.driven()) + 20)
 
     monkeypatch.setattr(storage, "_size", lambda _: 10**9)
 

@@ -21,27 +21,38 @@ from fleetlearn.live.learning import Job, Study
 from fleetlearn.policies.span import PLAIN
 
 CLONER = replace(tiny_runs.BC, schedule=IIFL.schedule)
+HZ = 40
 
 
-def teach(operator, action, done):
-    """Take robot 0, and give one action until `done`."""
+def verdicts(run, after=None):
+    everything = RunFolder(run).events()
+    since = everything[everything.index(after) if after else 0 :]
+    return sum(event["kind"] in ("published", "rejected") for event in since)
+
+
+def teach(rig, arm, operator, action, done):
+    """Give one action until `done`, in lessons that each wait for the learner's verdict."""
 
     def lesson():
+        before = verdicts(rig.out)
         operator.take(0)
-        drive(operator, lambda _: [action], steps=10)
+        # The first must be sure to hold enough steps out.
+        drive(operator, lambda _: [action], arm.is_driven(40 if arm.driven() else 120))
+        until(lambda: verdicts(rig.out) > before, seconds=600)
         return done()
 
-    until(lesson, seconds=300)
+    until(lesson, seconds=900)
 
 
 def test_a_lesson_goes_live_and_a_discarded_one_leaves_the_policy_but_not_the_log(rig):
     rig.serve(method=CLONER, stall_seconds=0)
-    arm, operator = rig.arm(), rig.operator()
-    teach(operator, 0.6, lambda: operator.fleet["live"] is not None)
+    arm, operator = rig.arm(hz=HZ), rig.operator()
+    teach(rig, arm, operator, 0.6, lambda: events(rig.out, "published"))
+    until(lambda: operator.fleet["live"] is not None)
     operator.hand_back()
     assert arm.await_mode("policy").action == pytest.approx(0.6, abs=0.1)
     sound = operator.fleet["live"]
-    teach(operator, -0.9, lambda: fl.load_policy(rig.out).act([0.0]) < 0.3)
+    teach(rig, arm, operator, -0.9, lambda: fl.load_policy(rig.out).act([0.0]) < 0.3)
 
     operator.discard()
 
@@ -54,42 +65,28 @@ def test_a_lesson_goes_live_and_a_discarded_one_leaves_the_policy_but_not_the_lo
     fed = Steps.concatenate(list(Feed(RunFolder(rig.out), Shares(own=0), PLAIN, LINE).read()))
     assert not ((discard["first_tick"] <= fed.tick) & (fed.tick <= discard["last_tick"])).any()
     assert np.float32(-0.9) in logged(rig.out).action
-    until(lambda: any(e["kind"] in ("published", "rejected") for e in since(rig.out, discard)))
+    until(lambda: verdicts(rig.out, after=discard), seconds=600)
     assert fl.load_policy(rig.out).act([0.0]) == pytest.approx(0.6, abs=0.1)
 
 
-def since(run, event):
-    everything = RunFolder(run).events()
-    return everything[everything.index(event) + 1 :]
-
-
-def test_a_pinned_version_stays_live_while_newer_ones_come(rig):
-    rig.serve(method=CLONER)
-    rig.arm()
-    operator = rig.operator()
-    teach(operator, 0.6, lambda: len(operator.fleet["versions"]) >= 2)
+def test_a_learner_that_dies_is_replaced_and_a_pinned_version_stays_live(rig, tmp_path):
+    rig.serve(method=replace(CLONER, objective=Fatal(str(tmp_path / "died"), os.getpid())))
+    arm, operator = rig.arm(hz=HZ), rig.operator()
+    teach(rig, arm, operator, 0.6, lambda: len(events(rig.out, "published")) >= 2)
+    assert (tmp_path / "died").exists()
+    assert arm.error is None
+    assert len(events(rig.out, "joined")) == 2
 
     operator.roll_back()
 
     pinned = operator.fleet["pinned"]
-    teach(operator, 0.6, lambda: operator.fleet["versions"][-1]["version"] > pinned + 1)
-    until(lambda: logged(rig.out).policy_version[-1] == pinned)
-    assert operator.fleet["live"] == fl.load_policy(rig.out).version == pinned
+    teach(rig, arm, operator, 0.6, lambda: len(events(rig.out, "published")) > pinned + 2)
+    until(lambda: logged(rig.out).policy_version[-1] == operator.fleet["live"] == pinned)
+    assert fl.load_policy(rig.out).version == pinned
     with pytest.raises(fl.FleetlearnError, match="no version 999"):
         operator.pin(999)
     operator.pin(None)
     until(lambda: logged(rig.out).policy_version[-1] > pinned + 1)
-
-
-def test_serving_goes_on_when_the_learner_dies_and_another_takes_its_place(rig, tmp_path):
-    rig.serve(method=replace(CLONER, objective=Fatal(str(tmp_path / "died"), os.getpid())))
-    arm, operator = rig.arm(), rig.operator()
-
-    teach(operator, 0.6, lambda: operator.fleet["live"] is not None)
-
-    assert (tmp_path / "died").exists()
-    assert arm.error is None
-    assert len(events(rig.out, "joined")) == 2
 
 
 def study(folder, actions, method=CLONER, **changes):
@@ -171,7 +168,8 @@ def test_a_run_starts_from_a_policy_and_ends_with_a_row_of_results(rig, maze_run
 
 
 def test_where_people_take_over_an_untrained_policy_drives_only_simulated_robots(rig):
-    rig.serve(task="two-routes", method=tiny_runs.shrink(fl.METHODS["hg-dagger"]), robots=1)
+    method = tiny_runs.shrink(fl.METHODS["hg-dagger"])
+    rig.serve(task="two-routes", method=method, robots=1, eval_episodes=3)
     square = {name: Box(-1, 1, (2,)) for name in ("observation_space", "action_space")}
     token = rig.tokens.issue("robot", "real")
     with fl.Robot(rig.url, token=token, stop=list, hz=10, **square) as real:
@@ -181,4 +179,4 @@ def test_where_people_take_over_an_untrained_policy_drives_only_simulated_robots
 
         assert [real.ask([0, 0]).action for _ in range(5)] == [None] * 5
     rig.close()
-    assert rig.server.conclude().summary["autonomous"]["episodes"] == 100
+    assert rig.server.conclude().summary["autonomous"]["episodes"] == 3

@@ -6,12 +6,10 @@ import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
-from live_fleet import LINE, drive, events, logged, until
+from live_fleet import LINE, OWN_POLICY, after_views, drive, events, logged, until
 
 import fleetlearn as fl
 from fleetlearn.data.steps import Ending, Mode
-
-OWN_POLICY = {"proposal": [0.25]}
 
 
 @pytest.fixture
@@ -24,10 +22,11 @@ def test_a_robot_holds_until_its_operator_gives_input_and_waiting_is_no_label(ri
     arm = rig.arm()
     assert arm.holds()
     operator = rig.operator()
-    drive(operator, lambda _: None, steps=5)
+    drive(operator, lambda _: None, after_views(5))
     assert arm.holds()
 
-    drive(operator, lambda seen: -seen, steps=30)
+    drive(operator, lambda seen: -seen, arm.is_driven(10))
+    until(arm.holds)
     rig.close()
 
     log = logged(rig.out)
@@ -45,8 +44,8 @@ def test_a_teams_own_policy_drives_until_it_asks_and_then_holds_as_nobody_is_fre
     arm.extras = OWN_POLICY | {"wants_help": True}
 
     assert arm.holds()
-    drive(rig.operator(), lambda _: [7.0], steps=10)
-    assert [1.0] in [command.action for command in arm.commands]
+    drive(rig.operator(), lambda _: [7.0], arm.is_driven())
+    assert arm.driven()[0] == [1.0]
 
 
 def test_a_failed_robot_holds_until_an_operator_confirms_the_reset(rig):
@@ -55,7 +54,7 @@ def test_a_failed_robot_holds_until_an_operator_confirms_the_reset(rig):
     arm.to_report = {"ending": "failed", "success": False}
     arm.await_mode("waiting")
     operator = rig.operator()
-    drive(operator, lambda _: [1.0], steps=20)
+    drive(operator, lambda _: [1.0], after_views(10))
     assert arm.holds()
     assert not any(command.reset for command in arm.commands)
 
@@ -74,7 +73,7 @@ def test_an_operator_who_is_gone_leaves_the_robot_stopped_and_in_the_queue(rig, 
     first.take(0)
     for view in first.views():
         first.drive(view, [1.0])
-        if any(command.mode == "human" for command in arm.commands):
+        if arm.driven():
             break
     second = rig.operator("second")
 
@@ -82,6 +81,8 @@ def test_an_operator_who_is_gone_leaves_the_robot_stopped_and_in_the_queue(rig, 
         first.set_present(False)
     elif fault == "closed":
         rig.tokens.revoke("first")
+    else:
+        rig.drop_the_late()
 
     until(lambda: second.robot == 0)
     assert arm.holds()
@@ -102,15 +103,14 @@ def test_only_an_operator_lifts_a_stop(rig):
 
     latecomer.await_mode("policy")
     assert [robot["name"] for robot in operator.fleet["robots"] if robot["stopped"]] == ["a"]
-    assert "taken this name" in str(arms[0].error)
+    assert "taken this name" in str(until(lambda: arms[0].error))
 
 
 def test_two_operators_never_get_one_robot(rig):
     rig.arm()
     operators = [rig.operator(name) for name in ("first", "second")]
     until(lambda: any(operator.robot == 0 for operator in operators))
-    holder, other = sorted(operators, key=lambda operator: operator.robot is None)
-    drive(holder, lambda _: None, steps=1)
+    other = next(operator for operator in operators if operator.robot is None)
 
     with pytest.raises(fl.FleetlearnError, match="has arm"):
         other.take(0)
@@ -152,15 +152,19 @@ def test_the_log_holds_what_was_really_applied_and_the_frames(rig):
     assert len(pd.read_parquet(rig.out / "log" / "_views")) == len(log)
 
 
+def set_off(robot, stops):
+    """Get it moving. Afterwards `stops` has none from before that, and all since."""
+    until(lambda: stops.clear() or robot.ask([0.0], **OWN_POLICY).action is not None)
+
+
 def test_a_revoked_robot_stops_though_its_loop_is_slow(rig):
     stops, token = [], rig.tokens.issue("robot", "arm")
     with fl.Robot(rig.url, token=token, stop=lambda: stops.append(1), hz=0.01, **LINE) as robot:
-        until(lambda: robot.ask([0.0], **OWN_POLICY).action is not None)
-        stops.clear()
+        set_off(robot, stops)
 
         rig.tokens.revoke("arm")
 
-        assert until(lambda: stops, seconds=60)
+        assert until(lambda: stops)
 
 
 def test_a_wrappers_stop_is_the_stop_hook(rig):
@@ -181,11 +185,10 @@ def test_a_robot_stops_by_itself_when_its_loop_hangs_or_the_server_goes(rig):
     stops = []
     token = rig.tokens.issue("robot", "arm")
     with fl.Robot(rig.url, token=token, stop=lambda: stops.append(1), hz=20, **LINE) as robot:
-        until(lambda: robot.ask([0.0], **OWN_POLICY).action is not None)
-        stops.clear()
+        set_off(robot, stops)
         until(lambda: stops)
 
-        until(lambda: robot.ask([0.0], **OWN_POLICY).action is not None)
+        set_off(robot, stops)
         rig.close()
         stops.clear()
         assert robot.ask([0.0], **OWN_POLICY).action is None

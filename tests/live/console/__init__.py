@@ -1,0 +1,1 @@
+"""The console in Chromium, against the real server and real robots."""
