@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -15,14 +14,6 @@ VIEW_SECONDS = 0.45
 """With the watch's own beat, a frozen picture stops a robot within half a second."""
 _GRACE_SECONDS = 1.0
 """How long a stopped robot stays with its operator, so that a hiccup ends no takeover."""
-
-
-class Takeover(NamedTuple):
-    robot: int
-    first_tick: int
-    last_tick: int
-    first_version: int
-    """The first policy that could have learned from it."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -38,7 +29,6 @@ class Desk:
     assignment: int = 0
     engaged: bool = False
     """Whether they have driven in this assignment."""
-    takeover: Takeover | None = None
     _alive_until: float = 0.0
     _action: Float[np.ndarray, " act"] | None = None
     _tap: Float[np.ndarray, " act"] | None = None

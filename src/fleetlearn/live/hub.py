@@ -39,7 +39,7 @@ class Hub:
     def __init__(self, charter: Charter) -> None:
         self._charter = charter
         self.recorder = Recorder(charter.folder)
-        self.roster = Roster(charter.options.seed, self.recorder.unfinished)
+        self.roster = Roster(charter.options.seed, self.recorder.takeovers)
         self.station: Station | None = None
         self._teacher: Teacher | None = None
         self._history, self._wake = overview.History(), asyncio.Event()
@@ -70,7 +70,7 @@ class Hub:
             robot=robot, name=name, hello=hello, simulated=simulated, outbox=outbox, stall=stall
         )
         seat.answered.set()
-        self.roster.admit(seat)
+        self.roster.seats[robot] = seat
         outbox.put({"type": "welcome", "name": name})
         for desk in self.roster.desks.values() if news else ():
             desk.outbox.put(self._charter.welcome(desk.name))
@@ -97,7 +97,6 @@ class Hub:
         if earlier := self.roster.desks.get(desk.number):
             self.close_desk(earlier)
             earlier.outbox.refuse(_REPLACED)
-        desk.takeover = self.roster.last_takeovers.get(desk.number)
         self.roster.desks[desk.number] = desk
         outbox.put(self._charter.welcome(name))
         self.roster.changed.add(desk)
@@ -125,7 +124,7 @@ class Hub:
     def close_desk(self, desk: Desk) -> None:
         if self.roster.desks.get(desk.number) is desk:
             self._withdraw(desk)
-            self.roster.last_takeovers[desk.number] = self.roster.desks.pop(desk.number).takeover
+            del self.roster.desks[desk.number]
 
     def _hear_input(self, desk: Desk, given: wire.Input) -> None:
         if station := self.station:
@@ -227,7 +226,7 @@ class Hub:
             live = pilot.policy.number if pilot else None
             fleet = overview.fleet(self.roster, self.recorder, status, live)
             for desk in changed:
-                desk.outbox.put(fleet | {"you": overview.you(desk)})
+                desk.outbox.put(fleet | {"you": overview.you(desk, self.recorder)})
 
     def _beat(self, now: float) -> None:
         desks = self.roster.desks.values()

@@ -44,7 +44,7 @@ def wall(station: Station) -> Message:
 
 def fleet(roster: Roster, recorder: Recorder, learner: str, live: int | None) -> Message:
     """All but `you`."""
-    standing, drivers = recorder.standing, {desk.seat: desk.name for desk in roster.desks.values()}
+    standing, drivers = recorder.standing, {r: desk.name for r, desk in roster.assigned.items()}
     versions = list(standing.versions.items())[-_LISTED_VERSIONS:]
     return {
         "type": "fleet",
@@ -53,7 +53,7 @@ def fleet(roster: Roster, recorder: Recorder, learner: str, live: int | None) ->
                 "robot": seat.robot,
                 "name": seat.name,
                 "mode": seat.mode.name.lower(),
-                "driver": drivers.get(seat),
+                "driver": drivers.get(seat.robot),
                 "stopped": standing.is_stopped(seat.robot),
                 "failed": seat.need == "failed",
                 "latency_ms": seat.round_trip and 1e3 * seat.round_trip,
@@ -75,13 +75,13 @@ def fleet(roster: Roster, recorder: Recorder, learner: str, live: int | None) ->
     }
 
 
-def you(desk: Desk) -> Message:
+def you(desk: Desk, recorder: Recorder) -> Message:
     return {
         "robot": desk.seat and desk.seat.robot,
         "assignment": desk.assignment,
         "watching": desk.watching,
         "present": desk.present,
-        "can_discard": desk.takeover is not None,
+        "can_discard": desk.number in recorder.takeovers.last,
     }
 
 
@@ -130,8 +130,8 @@ def metrics(roster: Roster, recorder: Recorder) -> str:
 
 def _gauges(roster: Roster, recorder: Recorder) -> dict[str, float | None]:
     # A command to an operator's robot may wait for them on purpose.
-    taken = {desk.seat for desk in roster.desks.values()}
-    trips = [s.round_trip for s in roster.seats.values() if s.round_trip and s not in taken]
+    taken = roster.assigned
+    trips = [s.round_trip for r, s in roster.seats.items() if s.round_trip and r not in taken]
     robots, humans = (len(names) for names in recorder.standing.numbers.values())
     totals = recorder.reward, recorder.human_steps
     return {

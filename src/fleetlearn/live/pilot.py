@@ -69,7 +69,11 @@ def propose(
 
 
 def prioritise(
-    gate: Gate, seats: Sequence[Seat], situation: Situation, untaught: Bool[np.ndarray, " robots"]
+    gate: Gate,
+    seats: Sequence[Seat],
+    situation: Situation,
+    untaught: Bool[np.ndarray, " robots"],
+    abandoned: set[int],
 ) -> Float[np.ndarray, "robots classes"]:
     """Set each seat's need. The method's gate comes first, and then the reasons of a live fleet."""
     by_gate = ask_gate(gate, situation)
@@ -80,7 +84,7 @@ def prioritise(
         strict=True,
     )
     for seat, row in zip(seats, flags, strict=True):
-        seat.need = _need(seat, *row)
+        seat.need = _need(seat, seat.robot in abandoned, *row)
     asking = np.array([seat.need is not None for seat in seats])
     priority = np.column_stack([np.where(asking[:, None], by_gate, 0.0), asking])
     for seat, urgency in zip(seats, priority.tolist(), strict=True):
@@ -88,12 +92,12 @@ def prioritise(
     return priority
 
 
-def _need(seat: Seat, failed: bool, untaught: bool, unsure: bool) -> Need | None:
+def _need(seat: Seat, abandoned: bool, failed: bool, untaught: bool, unsure: bool) -> Need | None:
     if failed:
         return "failed"
     if untaught:
         return "untaught"
-    if seat.report.step.wants_help or seat.abandoned:
+    if seat.report.step.wants_help or abandoned:
         return "asked"
     if seat.stall.stalled:
         return "stalled"

@@ -16,6 +16,7 @@ from fleetlearn.fleet.core import Fleet
 from fleetlearn.fleet.ledger import Ledger
 from fleetlearn.live.reports import Result
 from fleetlearn.live.seat import Seat
+from fleetlearn.live.takeovers import Takeovers
 from fleetlearn.robots.batch import Outcome
 
 MAX_NAMES = 1000
@@ -33,8 +34,7 @@ class Recorder:
         seconds, self.steps, self.moves, self.human_steps, self.reward = totals
         self._tick = int(max(self._bookmark.get("tick", [0])))
         self._started = time.monotonic() - seconds
-        self.unfinished = set(self._bookmark.get("unfinished", np.empty(0)).tolist())
-        """The robots that were given to an operator, and have not been handed back."""
+        self.takeovers = Takeovers(self._bookmark, self.standing.discards)
         self.unaided: deque[bool] = deque(maxlen=_RECENT_EPISODES)
         """Whether each of the last episodes was a success with no help."""
         self.frames: list[dict[str, Any]] = []
@@ -83,7 +83,7 @@ class Recorder:
         self._count(seats, steps)
         known = len(self.standing.numbers["robot"])
         bookmark = {name: getattr(core.ledger, name)[:known].copy() for name in _LASTING}
-        bookmark["unfinished"] = np.fromiter(self.unfinished, int)
+        bookmark |= self.takeovers.bookmark()
         totals = self.seconds, self.steps, self.moves, self.human_steps, self.reward
         if not self.fault or steps.moved.any():
             self._keep_frames(seats, steps)

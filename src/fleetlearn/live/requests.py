@@ -71,16 +71,16 @@ def _hand_back(desk: Desk, station: Station) -> None:
 
 
 def _discard(desk: Desk, station: Station) -> None:
-    if not (takeover := desk.takeover):
+    if not (takeovers := station.recorder.takeovers.pop(desk.number)):
         raise FleetlearnError("You have no takeover to discard.")
-    desk.takeover = None
     desk.drop_input()
     try:
         # Otherwise a crash could hand the ticks that the event names to other steps.
         station.recorder.folder.steps.flush()
     except OSError as error:
         raise station.recorder.fail(error) from error
-    station.recorder.event("discarded", **takeover._asdict(), operator=desk.number)
+    for takeover in sorted(takeovers):
+        station.recorder.event("discarded", **takeover._asdict(), operator=desk.number)
 
 
 def _pin(version: int | None, desk: Desk, station: Station) -> None:

@@ -4,8 +4,9 @@ import numpy as np
 
 from fleetlearn.data.steps import NOBODY, Mode
 from fleetlearn.fleet.core import Fleet
-from fleetlearn.live.desk import Desk, Takeover
+from fleetlearn.live.desk import Desk
 from fleetlearn.live.seat import Seat
+from fleetlearn.live.takeovers import Takeovers
 
 _BENCH_SECONDS = 1.0
 
@@ -13,18 +14,23 @@ _BENCH_SECONDS = 1.0
 class Roster:
     """A person keeps a robot until they hand it back, its episode ends, or they are gone."""
 
-    def __init__(self, seed: int, unfinished: set[int]) -> None:
-        self._unfinished = unfinished
+    def __init__(self, seed: int, takeovers: Takeovers) -> None:
+        self._takeovers = takeovers
         self.seats: dict[int, Seat] = {}
         self.desks: dict[int, Desk] = {}
         self.changed: set[Desk] = set()
         """The desks whose consoles have yet to hear of it."""
-        self.last_takeovers: dict[int, Takeover | None] = {}
-        """Of operators who have gone, to discard when they come back."""
         self._rng = np.random.default_rng(seed)
 
-    def admit(self, seat: Seat) -> None:
-        self.seats[seat.robot], seat.abandoned = seat, seat.robot in self._unfinished
+    @property
+    def assigned(self) -> dict[int, Desk]:
+        """By robot."""
+        return {desk.seat.robot: desk for desk in self.desks.values() if desk.seat}
+
+    @property
+    def abandoned(self) -> set[int]:
+        """The robots whose takeovers broke off. The policy must not drive on from there."""
+        return self._takeovers.unfinished.keys() - self.assigned.keys()
 
     def desk_of(self, seat: Seat) -> Desk | None:
         return next((desk for desk in self.desks.values() if desk.seat is seat), None)
@@ -74,7 +80,7 @@ class Roster:
     def release(self, core: Fleet, desk: Desk, now: float) -> None:
         """End a takeover in good order, so that the policy may drive on."""
         if desk.seat:
-            self._unfinished.discard(desk.seat.robot)
+            self._takeovers.finish(desk.seat.robot)
             core.leave(desk.number)
             self._give(desk, None, now)
 
@@ -82,8 +88,6 @@ class Roster:
         """Break a takeover off: stop the robot, and queue it again."""
         if seat := desk.seat:
             seat.halt()
-            # The policy must not drive on from wherever a takeover broke off.
-            seat.abandoned = True
             desk.benched_until = now + _BENCH_SECONDS
             core.leave(desk.number)
             self._give(desk, None, now)
@@ -92,5 +96,4 @@ class Roster:
         desk.give(seat, now)
         self.changed.add(desk)
         if seat:
-            seat.abandoned = False
-            self._unfinished.add(seat.robot)
+            self._takeovers.begin(seat.robot)

@@ -52,8 +52,6 @@ class Seat:
     round_trip: float | None = None
     helped: bool = False
     """Whether a person has driven in this episode."""
-    abandoned: bool = False
-    """Whether its operator has gone without handing it back."""
     trusted_steps: int = 0
     """How long it may still drive alone, however unsure, as an operator has handed it back."""
     verdict: bool | None = None

@@ -10,12 +10,13 @@ from fleetlearn.data.steps import NOBODY, Ending, Mode, moves
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.fleet.core import Fleet, Ids, Question, Rules
 from fleetlearn.fleet.gates import Gate, Situation
-from fleetlearn.live.desk import Desk, Takeover
+from fleetlearn.live.desk import Desk
 from fleetlearn.live.pilot import Pilot, prioritise, propose
 from fleetlearn.live.recorder import MAX_NAMES, Recorder
 from fleetlearn.live.reports import Report, Result
 from fleetlearn.live.roster import Roster
 from fleetlearn.live.seat import Seat
+from fleetlearn.live.takeovers import Takeover
 from fleetlearn.policies.recall import Recall
 from fleetlearn.policies.span import PLAIN, Span
 from fleetlearn.robots.spaces import Spaces
@@ -103,7 +104,8 @@ class Station:
         if due:
             for seat in due:
                 del self._awaiting_input[seat]
-            grounded = [seat.need or seat.abandoned or not self._may_move(seat) for seat in due]
+            abandoned = self.roster.abandoned
+            grounded = [s.need or s.robot in abandoned or not self._may_move(s) for s in due]
             self._command(due, np.array(grounded, bool))
         return sighted
 
@@ -134,17 +136,18 @@ class Station:
             rationed=False,
             rng=self._rng,
         )
-        priority = prioritise(self._gate, seats, situation, np.isnan(actions[:, 0]))
+        untaught = np.isnan(actions[:, 0])
+        priority = prioritise(self._gate, seats, situation, untaught, self.roster.abandoned)
         # Nobody is sent to a stopped robot, unless it needs a reset.
         stopped = [self.recorder.standing.is_stopped(seat.robot) for seat in seats]
         priority[stopped & ~situation.failed] = 0
         self.core.observe(robots, observations, proposal, priority)
 
     def _command(self, seats: Sequence[Seat], grounded: np.ndarray) -> None:
-        desks, now = {desk.seat: desk for desk in self.roster.desks.values()}, self.clock()
+        desks, now = self.roster.assigned, self.clock()
         watched = {d.seat.robot if d.seat else d.watching for d in self.roster.desks.values()}
         for seat in seats:
-            if desk := desks.get(seat):
+            if desk := desks.get(seat.robot):
                 self._answer(desk, seat, now)
         modes, actions = self.core.command(_ids(seats), grounded)
         for seat, mode, action in zip(seats, modes.tolist(), actions, strict=True):
@@ -152,7 +155,7 @@ class Station:
             if not moves(mode):
                 seat.rest()
             elif seat.hello.handover_speed:
-                desk = desks.get(seat)
+                desk = desks.get(seat.robot)
                 action = self.core.amend(
                     seat.robot, seat.ease(action, desk.number if desk else NOBODY)
                 )
@@ -176,10 +179,11 @@ class Station:
         if action is None or not self._may_move(seat):
             return
         self.core.answer(Question(desk.number, seat.robot, tick), action)
-        if not (desk.engaged and desk.takeover):
-            desk.takeover = Takeover(seat.robot, tick, tick, self.recorder.standing.next_version)
+        takeovers, desk.engaged = self.recorder.takeovers, True
+        if desk.number not in takeovers.last:
             self.roster.changed.add(desk)
-        desk.takeover, desk.engaged = desk.takeover._replace(last_tick=tick), True
+        step = Takeover(seat.robot, tick, tick, self.recorder.standing.next_version)
+        takeovers.note_step(desk.number, step, now)
 
     def _record(self, seats: Sequence[Seat], results: Sequence[Result]) -> None:
         settled = [self._settle(*pair) for pair in zip(seats, results, strict=True)]
@@ -211,6 +215,8 @@ class Station:
         return result
 
     def _end_episode(self, seat: Seat) -> None:
+        by_surprise = seat.verdict is None
+        self.recorder.takeovers.end_episode(seat.robot, self.clock(), by_surprise=by_surprise)
         seat.verdict, seat.mended = None, False
         seat.rest()
         # Whoever saw it fail is the one to reset it.
