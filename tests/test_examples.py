@@ -8,6 +8,7 @@ import live_robot
 import own_method
 import own_task
 import pytest
+from live_fleet import until
 from tiny_runs import read_log, shrink
 
 import fleetlearn as fl
@@ -65,9 +66,11 @@ def test_the_cart_is_driven_to_its_mark_by_an_operator(rig, monkeypatch):
     cart = threading.Thread(target=live_robot.work, args=[rig.url, 1], daemon=True)
     cart.start()
 
-    for view in (operator := rig.operator()).views(timeout=5):
-        operator.drive(view, -5 * view.observation)
-    cart.join()
+    operator = rig.operator()
+    while cart.is_alive():
+        for view in operator.views(timeout=0.5):
+            operator.drive(view, -5 * view.observation)
 
+    until(lambda: not operator.fleet["robots"])
     rig.close()
     assert read_log(rig.out).success.dropna().tolist() == [True]

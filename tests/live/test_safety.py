@@ -1,12 +1,14 @@
 """The real server and real clients: when a robot moves, and when it must not."""
 
+import io
 import threading
 
 import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
-from live_fleet import LINE, OWN_POLICY, after_views, drive, events, logged, until
+from live_fleet import LINE, OWN_POLICY, PATIENCE, after_views, drive, events, logged, until
+from PIL import Image
 
 import fleetlearn as fl
 from fleetlearn.data.steps import Ending, Mode
@@ -150,6 +152,23 @@ def test_the_log_holds_what_was_really_applied_and_the_frames(rig):
     assert set(log.action[log.moved & (log.reward == 2), 0]) == {0.125}
     np.testing.assert_allclose(view.image, picture, atol=2)
     assert len(pd.read_parquet(rig.out / "log" / "_views")) == len(log)
+
+
+def test_an_observed_picture_is_shown_only_if_there_is_no_other_camera(rig):
+    space, seen = gym.spaces.Box(0, 255, (32, 32, 3), np.uint8), np.zeros((32, 32, 3), np.uint8)
+    spaces, token = LINE | {"observation_space": space}, rig.tokens.issue("robot", "arm")
+    with fl.Robot(rig.url, token=token, stop=list, hz=20, patience=PATIENCE, **spaces) as robot:
+        robot.wait_until_connected(PATIENCE)
+        robot.ask(seen)
+        robot.ask(seen, frame=np.zeros((48, 48, 3), np.uint8))
+        rig.operator().take(0)
+        for _ in range(3):
+            robot.ask(seen)
+        robot.ask(seen, frame=lambda: np.zeros((64, 64, 3), np.uint8))
+    rig.close()
+
+    jpegs = pd.read_parquet(rig.out / "log" / "_views").jpeg
+    assert [Image.open(io.BytesIO(jpeg)).width for jpeg in jpegs] == [32, 48, 64]
 
 
 def set_off(robot, stops):

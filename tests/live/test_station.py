@@ -133,6 +133,27 @@ def test_a_slow_robots_latest_view_stays_good(bench):
     assert wire.numbers(seat.outbox[-1]["action"]) == 1.0
 
 
+@pytest.mark.parametrize("hz", [10, 20, 50])
+def test_a_watched_robot_is_shown_15_times_a_second_and_a_driven_one_at_each_step(bench, hz):
+    seat, desk = bench.seat(hz=hz), bench.desk()
+
+    def frames_and_views_in_a_second():
+        counts = np.zeros(2)
+        for _ in range(4 * hz):
+            bench.step(seat)
+            owed = [desk.is_owed_view(seat, bench.now) for _ in range(2)]
+            counts += seat.outbox[-1]["wants_frame"], sum(owed)
+            if desk.seat:
+                bench.press(desk, 1.0)
+        return counts / 4
+
+    assert frames_and_views_in_a_second()[0] == 0
+    bench.ask(desk, wire.Watch(robot=0))
+    assert frames_and_views_in_a_second() == pytest.approx(min(hz, 15), abs=0.5)
+    bench.ask(desk, wire.Take(robot=0))
+    assert frames_and_views_in_a_second() == pytest.approx(hz)
+
+
 def test_a_press_acts_at_once_and_only_once(bench):
     seat, desk = taken(bench)
     bench.send(seat)

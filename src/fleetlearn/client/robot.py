@@ -22,8 +22,11 @@ from fleetlearn.errors import FleetlearnError
 from fleetlearn.robots.spaces import Spaces
 
 _LARGEST_FRAME = 640, 640
+_WALL_FRAME_SECONDS = 0.4
 _LATE_STEPS_TO_WARN = 20
 _logger = logging.getLogger(__name__)
+
+Frame = np.ndarray | bytes | None
 
 
 class Command(NamedTuple):
@@ -32,8 +35,6 @@ class Command(NamedTuple):
     reset: bool = False
     """Begin a new episode: an operator has confirmed a hard reset, or marked a success."""
     mode: str = "holding"
-    watched: bool = False
-    """Whether this robot is large on an operator's screen."""
 
 
 class Robot(Link):
@@ -80,6 +81,7 @@ class Robot(Link):
         self._last: wire.Last | None = None
         self._moving = True  # Nothing says that it starts at rest.
         self._stop_by = math.inf
+        self._frame_due, self._has_camera = 0.0, False
 
     def __exit__(self, *_: object) -> None:
         try:
@@ -100,7 +102,7 @@ class Robot(Link):
         self,
         observation: Any,
         *,
-        frame: np.ndarray | bytes | None = None,
+        frame: Frame | Callable[[], Frame] = None,
         position: Any = None,
         proposal: Any = None,
         wants_help: bool = False,
@@ -108,7 +110,8 @@ class Robot(Link):
         """Return what to do about this observation. Unless that is to move, the robot is stopped.
 
         Args:
-            frame: a new RGB picture or JPEG for operators. By default the observation's first.
+            frame: a new RGB picture or JPEG for operators, or a function that is called for one
+                only when somebody would see it. By default the observation's first picture.
             position: with `handover_speed`, where the robot is, in the action's units.
             proposal: an action of your own policy, to take the place of the server's.
         """
@@ -120,7 +123,7 @@ class Robot(Link):
                     number=self._number + 1,
                     observation=numbers,
                     images=[image.tobytes() for image in images],
-                    frame=_jpeg(next(iter(images), None) if frame is None else frame),
+                    frame=_jpeg(self._choose_frame(frame, images)),
                     position=self._pack_action("position", position),
                     proposal=self._pack_action("proposal", proposal),
                     wants_help=bool(wants_help),
@@ -163,6 +166,15 @@ class Robot(Link):
             last.observation, images = self._pack(final_observation)
             last.images = [image.tobytes() for image in images]
 
+    def _choose_frame(self, frame: Frame | Callable[[], Frame], images: list[np.ndarray]) -> Frame:
+        if wanted := (now := time.monotonic()) >= self._frame_due:
+            self._frame_due = now + _WALL_FRAME_SECONDS
+        if callable(frame):
+            frame = frame() if wanted else None
+        self._has_camera |= frame is not None
+        # Between a camera's frames, the observation's picture would make the view flicker.
+        return images[0] if wanted and images and not self._has_camera else frame
+
     def _exchange(self, step: wire.Step) -> Command:
         with self._news:
             self._number, self._answer, sent_at = step.number, None, time.monotonic()
@@ -184,13 +196,15 @@ class Robot(Link):
                 action = self.spaces.native_actions(wire.numbers(answer["action"])[None])[0]
                 self._last.executed = True
                 self._stop_by = now + max(wire.SILENCE_SECONDS, 2 * self._period)
-            return Command(action, answer["reset"], answer["mode"], answer["watched"])
+            return Command(action, answer["reset"], answer["mode"])
 
     def _greet(self) -> None:
         self._last = None
         self._send(msgspec.msgpack.encode(self._hello))
 
     def _hear(self, reply: Reply) -> None:
+        if reply.get("wants_frame"):
+            self._frame_due = 0.0
         if reply["type"] == "command" and reply["number"] == self._number:
             self._answer = reply
         elif reply["type"] == "hold":
@@ -222,7 +236,7 @@ class Robot(Link):
             raise FleetlearnError(f"The robot's {name} {error}.") from None
 
 
-def _jpeg(frame: np.ndarray | bytes | None) -> bytes | None:
+def _jpeg(frame: Frame) -> bytes | None:
     if frame is None or isinstance(frame, bytes):
         return frame
     if frame.dtype != np.uint8 or frame.ndim not in (2, 3):

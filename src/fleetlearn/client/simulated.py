@@ -2,8 +2,8 @@
 
 import math
 import threading
-import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any, cast
 
 import gymnasium as gym
@@ -16,7 +16,6 @@ from fleetlearn.robots.controls import Controls
 
 _USUAL_HZ = 10.0
 _FASTEST_HZ = 60.0
-_UNWATCHED_FRAME_SECONDS = 0.4
 
 
 def pace_of(simulator: Robots, wanted: float | None, controls: Controls | None) -> float:
@@ -45,7 +44,7 @@ def follow(
     resets_itself: bool = False,
 ) -> None:
     """Run a batch of one on the server's commands, until `ending` is set."""
-    episode, frame_due, beats = 0, 0.0, robot.steps()
+    episode, beats, frame = 0, robot.steps(), partial(simulator.picture, 0)
     before = command = Command()
     positional = hardware(simulator, "handover_speed") is not None
     simulator.reset([0], [seed_of(episode)])
@@ -53,9 +52,6 @@ def follow(
         # Someone who has just pressed a key sees its effect at once.
         if (before.mode, command.mode) != ("holding", "human"):
             next(beats)
-        frame = None
-        if command.watched or time.monotonic() >= frame_due:
-            frame, frame_due = simulator.picture(0), time.monotonic() + _UNWATCHED_FRAME_SECONDS
         position = hardware(simulator, "position") if positional else None
         before, command = command, robot.ask(simulator.show(0)[0], frame=frame, position=position)
         over = command.reset

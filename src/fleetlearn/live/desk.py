@@ -1,13 +1,14 @@
 """What the server knows of one connected operator, and whether their input still counts."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from jaxtyping import Float
 
 from fleetlearn.live.outbox import Outbox
-from fleetlearn.live.seat import Seat
+from fleetlearn.live.pace import Pace
+from fleetlearn.live.seat import Seat, Sighting
 
 INPUT_SECONDS = 0.3
 VIEW_SECONDS = 0.45
@@ -29,6 +30,8 @@ class Desk:
     assignment: int = 0
     engaged: bool = False
     """Whether they have driven in this assignment."""
+    _shown: Sighting | None = None
+    _watching_pace: Pace = field(default_factory=Pace)
     _alive_until: float = 0.0
     _action: Float[np.ndarray, " act"] | None = None
     _tap: Float[np.ndarray, " act"] | None = None
@@ -40,6 +43,13 @@ class Desk:
         self.seat, self.assignment, self.engaged = seat, self.assignment + 1, False
         self._alive_until, self._action, self._tap, self._released = now, None, None, False
         self._void_through = -1
+
+    def is_owed_view(self, seat: Seat, now: float) -> bool:
+        """Say so once for each sighting of their own robot, and less often for one they watch."""
+        is_new = seat.sighting is not None and seat.sighting is not self._shown
+        if owed := is_new and (seat is self.seat or self._watching_pace.is_due(now)):
+            self._shown = seat.sighting
+        return owed
 
     def hear(
         self, tick: int, action: np.ndarray | None, *, once: bool, current: int, now: float

@@ -15,6 +15,7 @@ from fleetlearn.live import overview
 from fleetlearn.live.charter import Charter
 from fleetlearn.live.desk import Desk
 from fleetlearn.live.outbox import Outbox
+from fleetlearn.live.pace import Pace
 from fleetlearn.live.recorder import Recorder
 from fleetlearn.live.reports import Result, read_action
 from fleetlearn.live.requests import carry_out
@@ -26,6 +27,7 @@ from fleetlearn.live.storage import Storage
 from fleetlearn.live.teacher import Teacher
 
 _BEAT_SECONDS = 0.04
+_NEWS_SECONDS = {"alive": _BEAT_SECONDS, "fleet": 0.2, "wall": 0.5, "history": 1.0}
 _LONGEST_PAUSE = 0.008
 _PAUSE_PER_WORK = 2
 """Turns are spaced by their cost, so that a busy server answers in fewer, larger batches."""
@@ -44,7 +46,7 @@ class Hub:
         self._teacher: Teacher | None = None
         self._history, self._wake = overview.History(), asyncio.Event()
         self._tasks, self._closer = asyncio.TaskGroup(), ExitStack()
-        self._told: dict[str, float] = {}
+        self._paces = {kind: Pace(seconds) for kind, seconds in _NEWS_SECONDS.items()}
         self._fault: str | None = None
 
     async def run(self) -> None:
@@ -199,9 +201,10 @@ class Hub:
         while True:
             self._wake.clear()
             began = time.monotonic()
-            sighted = self.station.turn() if self.station else []
+            if self.station:
+                self.station.turn()
             self._tell_changes()
-            self._show(sighted)
+            self._show(began)
             self._beat(now := time.monotonic())
             pause = min(_PAUSE_PER_WORK * (now - began), _LONGEST_PAUSE)
             await asyncio.sleep(pause)
@@ -210,12 +213,12 @@ class Hub:
                 async with asyncio.timeout(min(deadline - now, _BEAT_SECONDS) - pause):
                     await self._wake.wait()
 
-    def _show(self, seats: list[Seat]) -> None:
+    def _show(self, now: float) -> None:
         for desk in self.roster.desks.values():
             seat = desk.seat or self.roster.seats.get(
                 -1 if desk.watching is None else desk.watching
             )
-            if self.station and seat in seats:
+            if self.station and seat and desk.is_owed_view(seat, now):
                 desk.outbox.put(overview.view(seat, self.station))
 
     def _tell_changes(self) -> None:
@@ -230,17 +233,17 @@ class Hub:
 
     def _beat(self, now: float) -> None:
         desks = self.roster.desks.values()
-        if self._is_due("alive", now, _BEAT_SECONDS):
+        if self._paces["alive"].is_due(now):
             for seat in self.roster.seats.values():
                 if now - seat.spoken_at > wire.ALIVE_SECONDS:
                     seat.outbox.put({"type": "alive"})
                     seat.spoken_at = now
-        if self._is_due("fleet", now, 0.2):
+        if self._paces["fleet"].is_due(now):
             self.roster.changed.update(desks)
         messages = []
-        if self._is_due("wall", now, 0.5) and self.station and desks:
+        if self._paces["wall"].is_due(now) and self.station and desks:
             messages.append(overview.wall(self.station))
-        if self._is_due("history", now, 1.0):
+        if self._paces["history"].is_due(now):
             self._history.add(self.roster, self.recorder)
             messages.append({"type": "history", "points": self._history.points})
         for desk in desks:
@@ -249,8 +252,3 @@ class Hub:
         if (fault := self.recorder.fault) != self._fault:
             self._fault = fault
             _logger.warning(fault or "There is room again. An operator can lift the stop.")
-
-    def _is_due(self, what: str, now: float, seconds: float) -> bool:
-        if due := now >= self._told.get(what, -math.inf) + seconds:
-            self._told[what] = now
-        return due

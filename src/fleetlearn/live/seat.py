@@ -11,6 +11,7 @@ from jaxtyping import Float
 from fleetlearn.client.wire import Hello
 from fleetlearn.data.steps import NOBODY, Mode
 from fleetlearn.live.outbox import Outbox
+from fleetlearn.live.pace import Pace
 from fleetlearn.live.reports import Report
 from fleetlearn.live.stall import Stall
 
@@ -45,6 +46,7 @@ class Seat:
     sighting: Sighting | None = None
     shown_at: dict[int, float] = field(default_factory=dict)
     """When each of its recent sightings arrived, by tick."""
+    frame_pace: Pace = field(default_factory=Pace)
     need: Need | None = None
     urgency: tuple[float, ...] = ()
     mode: Mode = Mode.HOLDING
@@ -72,16 +74,15 @@ class Seat:
     def is_silent(self, now: float) -> bool:
         return now - self.reported_at > max(1.0, 3 / self.hello.hz)
 
-    def sight(self, tick: int, now: float) -> bool:
-        """Note its current step if there is something new to see, and say whether there is."""
+    def sight(self, tick: int, now: float) -> None:
+        """Note its current step, if there is something new to see."""
         has_camera = self.sighting and self.sighting.report.step.frame
         if has_camera and self.report.step.frame is None:
-            return False
+            return
         self.sighting = Sighting(tick, self.report)
         self.shown_at[tick] = now
         if len(self.shown_at) > max(2, math.ceil(self.hello.hz)):
             del self.shown_at[next(iter(self.shown_at))]
-        return True
 
     def ease(
         self, target: Float[np.ndarray, " act"], driver: int = NOBODY

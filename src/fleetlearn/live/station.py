@@ -82,8 +82,8 @@ class Station:
         ledger.failed[robots] |= seat.verdict is False
         ledger.begin_episodes(robots[(ledger.step[robots] > 0) & ~ledger.failed[robots]])
 
-    def turn(self) -> list[Seat]:
-        """Answer all that can be answered. Return the seats that have something new to show."""
+    def turn(self) -> None:
+        """Answer all that can be answered."""
         arrived, self._arrived, now = self._arrived, [], self.clock()
         if finished := [seat for seat in arrived if seat.unrecorded]:
             self._record(finished, [seat.report.result for seat in finished])
@@ -92,7 +92,8 @@ class Station:
         self.roster.check_on_operators(self.core, now)
         self.roster.allocate(self.core, now)
         ticks = self.core.ledger.tick
-        sighted = [seat for seat in arrived if seat.sight(int(ticks[seat.robot]), now)]
+        for seat in arrived:
+            seat.sight(int(ticks[seat.robot]), now)
         self._awaiting_input |= {seat: now + seat.patience for seat in arrived}
         # Holding back a command lets an operator's next input act at once.
         idle = {d.seat for d in self.roster.desks.values() if not d.is_ready(now)}
@@ -107,7 +108,6 @@ class Station:
             abandoned = self.roster.abandoned
             grounded = [s.need or s.robot in abandoned or not self._may_move(s) for s in due]
             self._command(due, np.array(grounded, bool))
-        return sighted
 
     @property
     def next_deadline(self) -> float | None:
@@ -145,7 +145,7 @@ class Station:
 
     def _command(self, seats: Sequence[Seat], grounded: np.ndarray) -> None:
         desks, now = self.roster.assigned, self.clock()
-        watched = {d.seat.robot if d.seat else d.watching for d in self.roster.desks.values()}
+        watched = {desk.watching for desk in self.roster.desks.values() if not desk.seat}
         for seat in seats:
             if desk := desks.get(seat.robot):
                 self._answer(desk, seat, now)
@@ -168,7 +168,8 @@ class Station:
                     "action": wire.floats(action) if moves(mode) else None,
                     "mode": seat.mode.name.lower(),
                     "reset": seat.told_to_reset,
-                    "watched": seat.robot in watched,
+                    "wants_frame": seat.robot in desks
+                    or (seat.robot in watched and seat.frame_pace.is_due(now)),
                 }
             )
             seat.unrecorded, seat.spoken_at, seat.commanded = True, now, seat.report
