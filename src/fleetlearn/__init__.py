@@ -10,10 +10,12 @@ if TYPE_CHECKING:
     from fleetlearn.client.robot import Robot as Robot
     from fleetlearn.errors import FleetlearnError as FleetlearnError
     from fleetlearn.experiment.demo import demo as demo
+    from fleetlearn.experiment.inspect_data import inspect_data as inspect_data
     from fleetlearn.experiment.loading import evaluate as evaluate
     from fleetlearn.experiment.loading import load_policy as load_policy
     from fleetlearn.experiment.run import run as run
     from fleetlearn.experiment.train import train as train
+    from fleetlearn.exporting.export import export as export
     from fleetlearn.live.server import Server as Server
     from fleetlearn.live.server import serve as serve
     from fleetlearn.live.tokens import Tokens as Tokens
@@ -36,6 +38,8 @@ _HOMES = {
     "benchmark": "bench.benchmark",
     "demo": "experiment.demo",
     "evaluate": "experiment.loading",
+    "export": "exporting.export",
+    "inspect_data": "experiment.inspect_data",
     "load_policy": "experiment.loading",
     "measure_supervisors": "bench.supervisors",
     "run": "experiment.run",

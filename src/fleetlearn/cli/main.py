@@ -8,8 +8,10 @@ from collections.abc import Sequence
 import tyro
 
 from fleetlearn.cli.bench import Bench
+from fleetlearn.cli.data import Data
 from fleetlearn.cli.demo import Demo
 from fleetlearn.cli.evaluate import Evaluate
+from fleetlearn.cli.export import Export
 from fleetlearn.cli.report import Report
 from fleetlearn.cli.robot import Robot
 from fleetlearn.cli.run import Run
@@ -23,8 +25,10 @@ _COMMANDS = {
     "demo": Demo,
     "run": Run,
     "train": Train,
+    "data": Data,
     "eval": Evaluate,
     "report": Report,
+    "export": Export,
     "serve": Serve,
     "robot": Robot,
     "token": Token,

@@ -10,7 +10,7 @@ from gymnasium.spaces import Discrete
 from fleetlearn.data.frames import ImageShape
 from fleetlearn.datasets import names
 from fleetlearn.datasets.parts import Part
-from fleetlearn.datasets.source import Source
+from fleetlearn.datasets.source import NO_NUMBERS, Source
 from fleetlearn.errors import suggest
 from fleetlearn.robots.entries import entries_of
 from fleetlearn.robots.spaces import Spaces
@@ -18,9 +18,17 @@ from fleetlearn.robots.spaces import Spaces
 _SLICE = re.compile(r"(.+)\[(-?\d+)?:(-?\d+)?\]")
 
 
-def choose_action(source: Source) -> list[Part]:
-    usual = names.find_vector(source.columns, names.ACTION)
-    return _parts(source, source.options.action_columns or usual, "action")
+def choose_action(source: Source, wanted: Spaces | None) -> list[Part]:
+    given = source.options.action_columns
+    parts = _parts(source, given or names.find_vector(_numbers(source), names.ACTION), "action")
+    for part in () if given or wanted else parts:
+        if sum(side > 1 for side in part.column.shape) > 1:
+            raise source.complaint(
+                f"has a table of shape {part.column.shape} for {part.name} in each row, which may "
+                "be a whole episode. Save one frame in each row or, if that is one action, say so "
+                f"with --action-columns {part.name}."
+            )
+    return parts
 
 
 def choose_observation(source: Source, wanted: Spaces | None) -> list[Part]:
@@ -45,8 +53,11 @@ def choose_signals(source: Source) -> dict[str, str]:
     """Return the column of the reward and of each flag that there is, by role."""
     single = [name for name, column in source.columns.items() if column.size == 1]
     roles = {"reward": names.REWARD, "intervention": names.INTERVENTION, **names.FLAGS}
-    found = {role: names.find_one(single, usual) for role, usual in roles.items()}
-    if (given := source.options.intervention_column) is not None:
+    found = {role: names.find_signal(single, usual) for role, usual in roles.items()}
+    given = source.options.intervention_column
+    # Words for whether a person drove must not be passed over, but those for a reward may.
+    found = {r: n for r, n in found.items() if r == "intervention" or n in _numbers(source)}
+    if given is not None:
         named = None if given.lower() == "none" else one_column(source, given, "intervention")
         found |= {"intervention": named, "autonomous": None}
     return {role: _readable(source, name) for role, name in found.items() if name}
@@ -61,16 +72,20 @@ def one_column(source: Source, given: str, role: str) -> str:
             f"has no column {given!r} with one value in each row, for --{role}-column."
             f"{suggest(given, source.columns)} {source.listing()}"
         )
-    return _readable(source, name)
+    return _readable(source, name, text=role == "episode")
 
 
 def _usual_observation(source: Source, wanted: Spaces | None) -> list[str]:
     columns = source.columns
-    numbers = [name for name, column in columns.items() if not column.is_picture]
-    found = list(source.usual_observation or names.find_vector(numbers, names.OBSERVATION))
-    if bool(wanted.cameras) if wanted else source.observes_pictures:
-        found += [n for n, c in columns.items() if c.is_picture and names.is_current(n)]
-    return found
+    found = list(source.usual_observation or names.find_vector(_numbers(source), names.OBSERVATION))
+    pictures = [n for n, c in columns.items() if c.is_picture and names.is_current(n)]
+    if wanted:
+        return found + pictures * bool(wanted.cameras)
+    return found + [n for n in pictures if source.observes_pictures and not columns[n].fault]
+
+
+def _numbers(source: Source) -> list[str]:
+    return [n for n, column in source.columns.items() if not (column.is_picture or column.is_text)]
 
 
 def _by_key(source: Source, wanted: Spaces | None) -> list[str]:
@@ -102,8 +117,9 @@ def _parts(source: Source, patterns: Sequence[str], role: str) -> list[Part]:
     return parts
 
 
-def _readable(source: Source, name: str) -> str:
-    if fault := source.columns[name].fault:
+def _readable(source: Source, name: str, *, text: bool = False) -> str:
+    column = source.columns[name]
+    if fault := NO_NUMBERS if column.is_text and not text else column.fault:
         raise source.complaint(f"has the column {name}, but {fault}")
     return name
 

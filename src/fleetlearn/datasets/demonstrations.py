@@ -11,8 +11,8 @@ from gymnasium.spaces import Box, Discrete
 from fleetlearn.data.frames import ImageShape
 from fleetlearn.data.steps import Steps
 from fleetlearn.datasets.meaning import Meaning
-from fleetlearn.datasets.opening import open_recordings
-from fleetlearn.datasets.options import DataOptions
+from fleetlearn.datasets.opening import find_data, open_recording
+from fleetlearn.datasets.options import DataOptions, as_paths
 from fleetlearn.datasets.recording import Recording
 from fleetlearn.datasets.source import listed
 from fleetlearn.errors import FleetlearnError
@@ -38,9 +38,9 @@ class Demonstrations:
         self.recordings: list[Recording] = []
         self.known_spaces = spaces
         self.meaning = Meaning.of(spaces) if spaces else Meaning()
-        for path in paths:
-            for recording in open_recordings(path, options, self.known_spaces):
-                self._admit(recording, "the task" if spaces else None)
+        for path in as_paths([found for given in paths for found in find_data(given)]):
+            recording = open_recording(path, options, self.known_spaces)
+            self._admit(recording, "the task" if spaces else None)
         if spaces:
             self.meaning.require_same(Meaning.of(spaces, step_seconds), "The data", "the task")
 

@@ -12,11 +12,17 @@ EPISODE = tuple(
     for noun in ("episode", "ep", "trajectory", "traj", "demo", "rollout", "trial")
     for ending in ("_index", "_id", "_idx", "", "s", "_ids", "_number", "_num", "_no", "_nr")
 )
-STEP = ("frame_index", "step", "step_index", "step_id", "timestep", "time_step", "frame")
+ENDS = ("episode_ends",)
+LENGTHS = ("episode_lengths", "ep_lengths", "traj_lengths", "lengths")
+START = ("episode_starts", "episode_start", "is_first")
+STEP = (
+    *("frame_index", "frame_idx", "frame_id", "step", "step_index", "step_idx", "step_id"),
+    *("timestep", "time_step", "frame"),
+)
 TIME = ("timestamp", "time", "t")
 INTERVENTION = (
     *("intervention", "interventions", "is_intervention", "intervened", "is_human", "human"),
-    *("takeover", "action_modes", "complementary_info_is_intervention"),
+    *("takeover", "action_modes", "human_intervention", "intervene", "intervening"),
 )
 FLAGS = {
     "autonomous": ("policy_acting",),
@@ -25,6 +31,7 @@ FLAGS = {
     "done": ("done", "dones", "next_done", "is_last"),
     "success": ("success", "is_success", "next_success"),
 }
+ENDINGS = ("terminated", "truncated", "done")
 REWARD = ("reward", "rewards", "rews", "rew", "next_reward")
 
 _NO_PART = re.compile(r"(^|_)(next|prev|previous|timestamps?|modes)(_|$)")
@@ -40,6 +47,12 @@ def plain(name: str) -> str:
 def find_one(columns: Iterable[str], usual: Iterable[str]) -> str | None:
     spellings = {plain(name): name for name in columns}
     return next((spellings[name] for name in usual if name in spellings), None)
+
+
+def find_signal(columns: Collection[str], usual: Collection[str]) -> str | None:
+    """A flag may also have been logged among a step's infos."""
+    places = ("", "info_", "infos_", "complementary_info_")
+    return find_one(columns, (place + name for place in places for name in usual))
 
 
 def find_vector(columns: Collection[str], usual: Iterable[str]) -> list[str]:
@@ -70,6 +83,11 @@ def in_order(names: Collection[str]) -> list[str]:
     """Keep the order of the file, but for numbers: `obs_2` comes before `obs_10`."""
     stems = list(dict.fromkeys(stem_and_number(name)[0] for name in names))
     return sorted(names, key=lambda n: (stems.index(stem_and_number(n)[0]), stem_and_number(n)[1]))
+
+
+def natural(name: str) -> str:
+    """A key by which `episode_2.csv` sorts before `episode_10.csv`."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
 
 
 def stem_and_number(name: str) -> tuple[str, int]:

@@ -1,6 +1,6 @@
 """One source as rows of the log."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -11,9 +11,9 @@ from fleetlearn.data.steps import NO_POLICY, NOBODY, UNREPORTED, Ending, Mode, S
 from fleetlearn.datasets.choice import choose_action, choose_observation, choose_signals
 from fleetlearn.datasets.flags import as_flags
 from fleetlearn.datasets.meaning import Meaning, camera_names
-from fleetlearn.datasets.names import short
+from fleetlearn.datasets.names import ENDINGS, short
 from fleetlearn.datasets.parts import entry_names, join
-from fleetlearn.datasets.source import Block, Source, interpreting
+from fleetlearn.datasets.source import Block, Source, interpreting, listed
 from fleetlearn.robots.spaces import Spaces
 
 _BLOCK_BYTES = 2 * 2**20
@@ -27,6 +27,8 @@ class Recording(Protocol):
     observation_space: Space
     declared: Spaces | None
     action_limit: float | None
+    frames: int | None
+    """How many it has, if it says."""
     meaning: Meaning
     observation_labels: Sequence[str]
     action_labels: Sequence[str]
@@ -48,10 +50,13 @@ class Foreign:
     def __init__(self, source: Source, wanted: Spaces | None) -> None:
         self._source, self.path, self.format = source, source.path, source.format
         self.warnings, self.action_limit = source.warnings, source.action_limit
-        options = source.options
+        self.frames, options = source.frames, source.options
         rearranged = options.observation_columns or options.action_columns or options.picture_height
         self.declared = None if rearranged else source.spaces
-        self._action, self._signals = choose_action(source), choose_signals(source)
+        self._action, self._signals = (
+            choose_action(source, wanted or self.declared),
+            choose_signals(source),
+        )
         self._observation = choose_observation(source, wanted or self.declared)
         self._numbers = numbers = [part for part in self._observation if not part.picture]
         cameras = {part.name: part.picture for part in self._observation if part.picture}
@@ -91,6 +96,7 @@ class Foreign:
         seen = self._observation if pictures else self._numbers
         names = [part.name for part in seen + self._action] + list(self._signals.values())
         tick = episode = step = 0
+        unflagged: list[int] = []
         with interpreting(self.path):
             for block in self._blocks(names):
                 last, rows = block.last, np.arange(len(block))
@@ -100,8 +106,14 @@ class Foreign:
                 final[last] = join(seen, block.final) if known else observation[last]
                 starts = np.append(-step, rows[last] + 1)
                 within = last.cumsum() - last
+                flags = self._flags(block)
+                over = np.any(
+                    [np.zeros_like(last), *(flags[r] for r in ENDINGS if r in flags)], axis=0
+                )
+                unflagged += (episode + within[last & ~over]).tolist()
                 yield self._label(
                     block,
+                    flags,
                     observation=observation,
                     final_observation=final,
                     episode=(episode + within).astype(np.int32),
@@ -115,13 +127,20 @@ class Foreign:
                     len(block) - starts[-1],
                 )
 
-    def _label(self, block: Block, **columns: np.ndarray) -> Steps:
+        if 0 < len(unflagged) < episode:
+            self.warnings["unfinished_episodes"] = (
+                f"{len(unflagged):,} of {episode:,} episodes stop without the flag that ends the "
+                f"others, so they may be cut off: {listed(unflagged, 10)}."
+            )
+
+    def _flags(self, block: Block) -> dict[str, np.ndarray]:
+        flags = {role: name for role, name in self._signals.items() if role != "reward"}
+        return {role: as_flags(block.values[n], self.path, n) for role, n in flags.items()}
+
+    def _label(self, block: Block, flags: Mapping[str, np.ndarray], **columns: np.ndarray) -> Steps:
         count, action = len(block), join(self._action, block.values)
-        signals = {role: block.values[name].reshape(count) for role, name in self._signals.items()}
-        reward = np.nan_to_num(
-            signals.pop("reward", np.zeros(count)).astype(float), posinf=0, neginf=0
-        )
-        flags = {r: as_flags(v, self.path, self._signals[r]) for r, v in signals.items()}
+        reward = block.values.get(self._signals.get("reward", ""), np.zeros(count))
+        reward = np.nan_to_num(reward.reshape(count).astype(float), posinf=0, neginf=0)
         never = np.zeros(count, bool)
         human = flags.get("intervention", ~never)
         if "autonomous" in flags:

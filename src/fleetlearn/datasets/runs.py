@@ -21,6 +21,7 @@ class OwnRun:
 
     format = "fleetlearn"
     action_limit: float | None = None
+    frames: int | None = None
 
     def __init__(
         self, folder: RunFolder, options: DataOptions, *, human_only: bool = False

@@ -18,6 +18,7 @@ from fleetlearn.robots.images import image_shape
 from fleetlearn.robots.spaces import Spaces
 
 _MOST_LISTED = 40
+NO_NUMBERS = "it holds no numbers. Name other columns."
 
 
 class Column(NamedTuple):
@@ -28,11 +29,15 @@ class Column(NamedTuple):
     """Of its entries, such as joints."""
     fault: str | None = None
     """Why it cannot be read, as a clause with the fix."""
+    is_text: bool = False
+    """Words can name an episode, and nothing else."""
 
     @classmethod
     def of(cls, shape: Sequence[int], dtype: Any) -> Self:
         """Describe an array with this shape for each frame."""
         shape, dtype = tuple(shape), np.dtype(dtype)
+        if dtype.kind not in "biuf":
+            return cls(shape, is_text=True) if dtype.kind in "SU" else cls(shape, fault=NO_NUMBERS)
         coloured = len(shape) == 3 and 3 in (shape[0], shape[2])
         likely = len(shape) in (2, 3) and (dtype == np.uint8 or coloured)
         return cls(shape, likely and image_shape(Box(0, 255, shape, np.uint8)) is not None)
@@ -62,6 +67,9 @@ class Source(ABC):
     format: str
     columns: dict[str, Column]
     hz: float | None = None
+    frames: int | None = None
+    """How many it has, if it says."""
+    has_splits = False
     spaces: Spaces | None = None
     """Those that it declares."""
     action_limit: float | None = None

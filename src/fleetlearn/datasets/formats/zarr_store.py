@@ -14,9 +14,9 @@ import numpy as np
 from fleetlearn.datasets.formats.joined import joined_blocks
 from fleetlearn.datasets.names import OBSERVATION, find_one
 from fleetlearn.datasets.options import DataOptions
-from fleetlearn.datasets.source import Block, Column, Source, pickle_refusal
+from fleetlearn.datasets.source import NO_NUMBERS, Block, Column, Source, pickle_refusal
 
-METADATA = (".zarray", "zarr.json")
+_METADATA = (".zarray", "zarr.json")
 _ENDS = "meta/episode_ends"
 
 
@@ -45,14 +45,14 @@ class ZarrStore(Source):
 
     def _describe(self, key: str) -> Column:
         """Read the metadata without zarr, which builds an array's codecs as it opens it."""
-        file = next(f for name in METADATA if (f := self._root / key / name).exists())
+        file = next(f for name in _METADATA if (f := self._root / key / name).exists())
         metadata = json.loads(file.read_bytes())
         shape, dtype = metadata["shape"][1:], metadata.get("dtype") or metadata["data_type"]
         codecs = json.dumps([metadata.get(part) for part in ("compressor", "filters", "codecs")])
         if "pickle" in codecs.lower():
             return Column(tuple(shape), fault=str(pickle_refusal("it")))
         if not (isinstance(dtype, str) and dtype.lstrip("<>|")[0] in "biuf" and dtype != "bytes"):
-            return Column(tuple(shape), fault="it holds no numbers. Name other columns.")
+            return Column(tuple(shape), fault=NO_NUMBERS)
         return Column.of(shape, dtype)
 
     @cached_property

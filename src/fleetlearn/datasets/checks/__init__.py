@@ -1,0 +1,1 @@
+"""What `data inspect` looks for. Each check is shown all frames once, a block at a time."""

@@ -1,0 +1,112 @@
+"""Places where demonstrations see the same and do different things."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from fleetlearn.data.steps import Mode, Steps
+from fleetlearn.datasets.checks.finding import Finding, finding
+
+_MOST_KEPT = 30_000
+_MOST_NUMBERS = 2**20
+_PLACES = 1_000
+_LEAST_EPISODES, _MOST_EPISODES = 6, 24
+_NEAR = 0.3
+"""How far apart two observations may be, as a root mean square of standard deviations."""
+_GAP = 0.5
+"""How far apart two ways of acting must be, in standard deviations."""
+_EXPLAINED = 0.4
+_LEAST_SHARE = 0.005
+_EXAMPLES = 5
+
+
+class Disagreement:
+    """Around a frame, take the nearest frame of each episode that passes close by.
+
+    They disagree if their actions fall into two groups with a gap between them, and the small
+    differences in what they observe do not say which group a frame is in.
+    """
+
+    def __init__(self, action_labels: Sequence[str]) -> None:
+        self._labels, self._rng = action_labels, np.random.default_rng(0)
+        self._kept: list[Steps] = []
+        self._share = 1.0
+
+    def add(self, steps: Steps) -> None:
+        steps = steps[(steps.mode == Mode.HUMAN) & (self._rng.random(len(steps)) < self._share)]
+        self._kept.append(steps[np.isfinite(np.hstack([steps.observation, steps.action])).all(1)])
+        most = min(_MOST_KEPT, _MOST_NUMBERS // max(steps.observation.shape[1], 1))
+        while sum(map(len, self._kept)) > most:
+            self._kept = [part[self._rng.random(len(part)) < 0.5] for part in self._kept]
+            self._share /= 2
+
+    def findings(self) -> Iterator[Finding]:
+        if sum(map(len, self._kept)) < _LEAST_EPISODES:
+            return
+        rows = Steps.concatenate(self._kept)
+        seen, done = _standardised(rows.observation), _standardised(rows.action)
+        varying, norms = np.count_nonzero(seen.any(axis=0)), (seen**2).sum(axis=1)
+        places, forks = self._rng.permutation(len(rows))[:_PLACES], []
+        for place in places if seen.shape[1] else ():
+            distances = norms - 2 * seen @ seen[place] + norms[place]
+            near = _neighbours(distances, rows.episode, _NEAR**2 * varying)
+            if len(near) >= _LEAST_EPISODES and (fork := _fork(seen[near], done[near])):
+                forks.append((fork[0], self._example(rows[[place]], rows[near], *fork[1:])))
+        if (share := len(forks) / len(places)) >= _LEAST_SHARE:
+            examples = [example for _, example in sorted(forks, key=lambda f: -f[0])[:_EXAMPLES]]
+            yield finding(
+                "disagreement",
+                "Demonstrators disagree at {:.1%} of the frames. Most clearly, around step {step} "
+                "of episode {episode}, {column} is {values[0]:.4g} in some episodes and "
+                "{values[1]:.4g} in others. bc would average the two: use a multimodal "
+                "--method.".format(share, **examples[0]),
+                share=share,
+                examples=examples,
+            )
+
+    def _example(
+        self, row: Steps, near: Steps, entry: int, upper: Bool[np.ndarray, " near"]
+    ) -> dict[str, Any]:
+        return {
+            "episode": int(row.episode[0]),
+            "step": int(row.step[0]),
+            "observation": row.observation[0].tolist(),
+            "column": self._labels[entry],
+            "values": [float(near.action[side, entry].mean()) for side in (~upper, upper)],
+            "episodes": [sorted(near.episode[side].tolist()) for side in (~upper, upper)],
+        }
+
+
+def _standardised(values: Float[np.ndarray, "rows size"]) -> Float[np.ndarray, "rows size"]:
+    mean, deviation = values.mean(axis=0, dtype=float), values.std(axis=0, dtype=float)
+    return ((values - mean) / np.where(deviation > 0, deviation, 1)).astype(np.float32)
+
+
+def _neighbours(
+    distances: Float[np.ndarray, " rows"], episodes: Int[np.ndarray, " rows"], reach: float
+) -> Int[np.ndarray, " near"]:
+    close = np.flatnonzero(distances <= reach)
+    close = close[np.argsort(distances[close])]
+    return close[np.sort(np.unique(episodes[close], return_index=True)[1])[:_MOST_EPISODES]]
+
+
+def _fork(
+    seen: Float[np.ndarray, "near obs"], done: Float[np.ndarray, "near act"]
+) -> tuple[float, int, Bool[np.ndarray, " near"]] | None:
+    """Return the widest gap between actions, the entry that has it, and who lies above it."""
+    count, ranked = len(done), np.sort(done, axis=0)
+    fewest = max(count // 5, 2)
+    gaps = np.diff(ranked, axis=0)[fewest - 1 : count - fewest]
+    place, entry = np.unravel_index(gaps.argmax(), gaps.shape)
+    values, gap = done[:, entry], float(gaps[place, entry])
+    upper = values > ranked[fewest - 1 + place, entry]
+    if gap < _GAP or gap < 3 * max(values[upper].std(), values[~upper].std()):
+        return None
+    directions, sizes, _ = np.linalg.svd(seen - seen.mean(axis=0), full_matrices=False)
+    directions, side = directions[:, sizes > 1e-4][:, : count // 4], upper - upper.mean()
+    unexplained = 1 - ((side @ directions) ** 2).sum() / (side**2).sum()
+    # Any direction explains a little by chance.
+    unexplained *= (count - 1) / (count - 1 - directions.shape[1])
+    return (gap, int(entry), upper) if 1 - unexplained < _EXPLAINED else None
