@@ -26,6 +26,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     "chunk": (1, 256),
     "port": (0, 65_535),
     "hz": (0.01, 1000),
+    "fps": (1, 1000),
     "patience": (0.001, 10),
     "stall_seconds": (0.0, 10**6),
     "train_seconds": (0.0, 10**6),

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.policies.recall import Recall
@@ -66,6 +66,11 @@ class DeployedPolicy:
         """Drop the rest of these robots' chunks, or else of all, as when someone has taken over."""
         names = self._robots if robots is None else _several(robots)
         self._recall.cancel(np.array([self._robot(name).number for name in names], int))
+
+    def next_noise(self, robots: Iterable[Hashable]) -> Int[np.ndarray, "robots 2"]:
+        """Return the `noise` with which an ONNX export repeats these robots' next decision."""
+        known = [self._robot(name) for name in _several(robots)]
+        return noise_for([r.episode_seed for r in known], [r.step for r in known]).astype(np.int64)
 
     def _step(
         self, observations: Any, names: Iterable[Hashable] | None, *, with_uncertainty: bool

@@ -1,0 +1,1 @@
+"""A run as a LeRobot v3 data set."""
