@@ -27,7 +27,8 @@ class Tables(ExitStack):
 
     def begin(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._file = self.enter_context(pq.ParquetWriter(path, _as_table(self._example).schema))
+        schema = _as_table(self._example).schema
+        self._file = self.enter_context(pq.ParquetWriter(path, schema, use_dictionary=False))
         self.file_bytes = self._written_bytes = 0
         self.callback(self._write)
 
