@@ -20,24 +20,33 @@ from fleetlearn.robots.spaces import Spaces
 
 
 class Pilot(NamedTuple):
-    """A policy that has been compiled for the one batch size at which it will be called."""
+    """A policy that has been compiled for the only batch sizes at which it will be called."""
 
     policy: PolicyVersion
     trained: bool
-    rows: int
+    small: int
+    large: int
 
     @classmethod
     def warmed_up(cls, policy: PolicyVersion, spaces: Spaces, *, trained: bool) -> "Pilot":
-        pilot = cls(policy, trained, rows=4 if spaces.cameras else 24)
-        sizes = spaces.observation_size, spaces.action_size
-        pilot.decide(
-            *(np.zeros((1, size), np.float32) for size in sizes), noise=noise_for([0], [0])
-        )
+        pilot = cls(policy, trained, *((4, 4) if spaces.cameras else (8, 32)))
+        widths = spaces.observation_size, spaces.action_size
+        for rows in {pilot.small, pilot.large}:
+            blanks = (np.zeros((rows, width), np.float32) for width in widths)
+            pilot.decide(*blanks, noise=noise_for(range(rows), range(rows)))
         return pilot
 
     def decide(self, *columns: np.ndarray, noise: np.ndarray) -> Answer:
-        actions, uncertainties = map_rows(self.policy.decide, *columns, noise, size=self.rows)
-        return np.array(actions), np.array(uncertainties)  # JAX's own arrays are read-only.
+        """A padded row costs as much as a real one, so a short remainder goes in small batches."""
+        count, rest = len(noise), len(noise) % self.large
+        cut = count - rest if rest <= 2 * self.small else count
+        parts = [
+            map_rows(self.policy.decide, *(c[start:end] for c in (*columns, noise)), size=size)
+            for start, end, size in ((0, cut, self.large), (cut, count, self.small))
+            if start < end
+        ]
+        actions, uncertainties = map(np.concatenate, zip(*parts, strict=True))
+        return actions, uncertainties
 
 
 def propose(

@@ -77,7 +77,8 @@ class Recorder:
 
     def record(self, core: Fleet, seats: Sequence[Seat], results: Sequence[Result]) -> Steps:
         robots = np.array([seat.robot for seat in seats])
-        core.withhold(robots[[not result.executed for result in results]])
+        if still := [seat.robot for seat, r in zip(seats, results, strict=True) if not r.executed]:
+            core.withhold(np.array(still))
         outcome = _outcome(seats, results, core.ledger.last_action.shape[1])
         steps = core.record(robots, outcome, self.seconds)
         self._count(seats, steps)
@@ -117,9 +118,11 @@ class Recorder:
 
 def _outcome(seats: Sequence[Seat], results: Sequence[Result], action_size: int) -> Outcome:
     outcome = Outcome.uneventful(np.array([seat.report.observation for seat in seats]), action_size)
+    outcome.reward[:], outcome.cost[:] = [r.reward for r in results], [r.cost for r in results]
     for row, (seat, result) in enumerate(zip(seats, results, strict=True)):
-        _, _, applied, reward, cost, ending, success, final = result
-        outcome.applied_action[row], outcome.reward[row], outcome.cost[row] = applied, reward, cost
+        _, _, applied, _, _, ending, success, final = result
+        if applied is not None:
+            outcome.applied_action[row] = applied
         if ending:
             outcome.ending[row], outcome.success[row] = ending, success
             outcome.observation[row] = seat.commanded.observation if final is None else final

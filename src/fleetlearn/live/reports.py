@@ -70,7 +70,7 @@ class Result(NamedTuple):
 
     executed: bool = False
     late: bool = True
-    applied_action: Float[np.ndarray, " act"] | float = math.nan
+    applied_action: Float[np.ndarray, " act"] | None = None
     reward: float = 0.0
     cost: float = 0.0
     ending: Ending = Ending.NONE
@@ -85,7 +85,7 @@ class Result(NamedTuple):
         return cls(
             last.executed,
             last.late,
-            applied if last.executed and applied is not None else math.nan,
+            applied if last.executed else None,
             last.reward,
             last.cost,
             Ending[last.ending.upper()] if last.ending else Ending.NONE,
@@ -133,16 +133,18 @@ def read_action(
 
 def _read_observation(part: wire.Step | wire.Last, spaces: Spaces) -> Float[np.ndarray, " obs"]:
     numbers = _read_floats("observation", part.observation, spaces.vector_size)
+    if not (part.images or spaces.cameras):
+        return numbers
     sizes, expected = list(map(len, part.images)), list(map(math.prod, spaces.cameras))
     if sizes != expected:
         raise FleetlearnError(f"The images have {sizes!s:.80} bytes, not {expected}.")
     pixels = [np.frombuffer(image, np.uint8) for image in part.images]
-    return np.concatenate([numbers, *pixels]) if pixels else numbers
+    return np.concatenate([numbers, *pixels])
 
 
 def _read_floats(name: str, packed: wire.Floats, size: int) -> Float[np.ndarray, " size"]:
     if len(packed) != 4 * size:
         raise FleetlearnError(f"The {name} has {len(packed) / 4:g} numbers, not {size}.")
-    if not np.isfinite(values := wire.numbers(packed)).all():
+    if np.count_nonzero(np.isfinite(values := wire.numbers(packed))) < size:
         raise FleetlearnError(f"The {name} is not finite: it holds NaN or infinity.")
     return values

@@ -46,8 +46,9 @@ class Roster:
         free = []
         for desk in self.desks.values():
             if desk.seat:
-                # Renewed at each step, the core's hold never runs out.
-                core.assign(supervisor=desk.number, robot=desk.seat.robot)
+                # Renewed before each step, the core's hold never runs out.
+                if not core.ledger.hold[desk.seat.robot]:
+                    core.assign(supervisor=desk.number, robot=desk.seat.robot)
             elif desk.present and now >= desk.benched_until:
                 free.append(desk)
         asking = [seat for seat in self.seats.values() if seat.need] if free else []

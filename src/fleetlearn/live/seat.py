@@ -1,14 +1,14 @@
 """What the server knows of one connected robot, beside the core's ledger."""
 
 import asyncio
-import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
-from fleetlearn.client.wire import Hello
+from fleetlearn.client import wire
 from fleetlearn.data.steps import NOBODY, Mode
 from fleetlearn.live.outbox import Outbox
 from fleetlearn.live.pace import Pace
@@ -18,6 +18,7 @@ from fleetlearn.live.stall import Stall
 Need = Literal["untaught", "unsure", "asked", "stalled", "failed"]
 
 _LONGEST_WAIT = 0.2
+_MODE_WORDS = [mode.name.lower() for mode in Mode]
 
 
 class Sighting(NamedTuple):
@@ -31,7 +32,7 @@ class Sighting(NamedTuple):
 class Seat:
     robot: int
     name: str
-    hello: Hello
+    hello: wire.Hello
     simulated: bool
     """Whether the server itself hosts it, so that an untrained policy can do no harm."""
     outbox: Outbox
@@ -66,7 +67,7 @@ class Seat:
     _driver: int | None = None
     _approached: Float[np.ndarray, " act"] | None = None
 
-    @property
+    @cached_property
     def patience(self) -> float:
         """How long its command may wait for an operator's input."""
         return min(0.7 / self.hello.hz, _LONGEST_WAIT)
@@ -81,7 +82,7 @@ class Seat:
             return
         self.sighting = Sighting(tick, self.report)
         self.shown_at[tick] = now
-        if len(self.shown_at) > max(2, math.ceil(self.hello.hz)):
+        if len(self.shown_at) > self.hello.hz + 2:
             del self.shown_at[next(iter(self.shown_at))]
 
     def ease(
@@ -98,6 +99,20 @@ class Seat:
         eased = np.clip(target, self._approached - reach, self._approached + reach)
         self._approached = None if (eased == target).all() else eased
         return eased
+
+    def command(self, action: np.ndarray | None, now: float, *, wants_frame: bool) -> None:
+        self.outbox.put(
+            {
+                "type": "command",
+                "number": self.report.step.number,
+                "action": wire.floats(action),
+                "mode": _MODE_WORDS[self.mode],
+                "reset": self.told_to_reset,
+                "wants_frame": wants_frame,
+            }
+        )
+        self.unrecorded, self.spoken_at, self.commanded = True, now, self.report
+        self.answered.set()
 
     def rest(self) -> None:
         """Note a hold. Whoever drives next starts from where the robot then is."""

@@ -23,6 +23,7 @@ from fleetlearn.robots.spaces import Spaces
 
 _UNTIL_CONFIRMED = 10**9
 """As a number of reset steps."""
+_MODES = list(Mode)
 
 
 class Station:
@@ -88,12 +89,9 @@ class Station:
         if finished := [seat for seat in arrived if seat.unrecorded]:
             self._record(finished, [seat.report.result for seat in finished])
         if arrived:
-            self._observe(arrived)
+            self._observe(arrived, now)
         self.roster.check_on_operators(self.core, now)
         self.roster.allocate(self.core, now)
-        ticks = self.core.ledger.tick
-        for seat in arrived:
-            seat.sight(int(ticks[seat.robot]), now)
         self._awaiting_input |= {seat: now + seat.patience for seat in arrived}
         # Holding back a command lets an operator's next input act at once.
         idle = {d.seat for d in self.roster.desks.values() if not d.is_ready(now)}
@@ -120,7 +118,7 @@ class Station:
         failed = self.core.ledger.failed[seat.robot]
         return not (self._is_stopped(seat) or failed) and seat.verdict is None
 
-    def _observe(self, seats: Sequence[Seat]) -> None:
+    def _observe(self, seats: Sequence[Seat], now: float) -> None:
         robots, ledger = _ids(seats), self.core.ledger
         # A failure may have come while the link was down, or a confirmation been lost.
         ledger.failed[robots] |= [seat.report.step.needs_reset for seat in seats]
@@ -142,38 +140,28 @@ class Station:
         stopped = [self.recorder.standing.is_stopped(seat.robot) for seat in seats]
         priority[stopped & ~situation.failed] = 0
         self.core.observe(robots, observations, proposal, priority)
+        for seat, tick in zip(seats, ledger.tick[robots].tolist(), strict=True):
+            seat.sight(tick, now)
 
     def _command(self, seats: Sequence[Seat], grounded: np.ndarray) -> None:
         desks, now = self.roster.assigned, self.clock()
         watched = {desk.watching for desk in self.roster.desks.values() if not desk.seat}
-        for seat in seats:
-            if desk := desks.get(seat.robot):
-                self._answer(desk, seat, now)
+        for desk in desks.values():
+            if desk.seat in seats:
+                self._answer(desk, desk.seat, now)
         modes, actions = self.core.command(_ids(seats), grounded)
-        for seat, mode, action in zip(seats, modes.tolist(), actions, strict=True):
-            seat.mode = Mode(mode)
-            if not moves(mode):
+        rows = zip(seats, modes.tolist(), moves(modes).tolist(), actions, strict=True)
+        for seat, mode, moving, action in rows:
+            desk, seat.mode = desks.get(seat.robot), _MODES[mode]
+            if not moving:
                 seat.rest()
             elif seat.hello.handover_speed:
-                desk = desks.get(seat.robot)
-                action = self.core.amend(
-                    seat.robot, seat.ease(action, desk.number if desk else NOBODY)
-                )
+                driver = desk.number if desk else NOBODY
+                action = self.core.amend(seat.robot, seat.ease(action, driver))
             # A reset may move a robot to its start, so it too waits for a stop to be lifted.
             seat.told_to_reset = bool(seat.mended or seat.verdict) and not self._is_stopped(seat)
-            seat.outbox.put(
-                {
-                    "type": "command",
-                    "number": seat.report.step.number,
-                    "action": wire.floats(action) if moves(mode) else None,
-                    "mode": seat.mode.name.lower(),
-                    "reset": seat.told_to_reset,
-                    "wants_frame": seat.robot in desks
-                    or (seat.robot in watched and seat.frame_pace.is_due(now)),
-                }
-            )
-            seat.unrecorded, seat.spoken_at, seat.commanded = True, now, seat.report
-            seat.answered.set()
+            wants_frame = bool(desk) or (seat.robot in watched and seat.frame_pace.is_due(now))
+            seat.command(action if moving else None, now, wants_frame=wants_frame)
 
     def _answer(self, desk: Desk, seat: Seat, now: float) -> None:
         action, tick = desk.take_action(now), int(self.core.ledger.tick[seat.robot])

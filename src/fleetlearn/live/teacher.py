@@ -12,7 +12,7 @@ from fleetlearn.live import learning
 from fleetlearn.live.pilot import Pilot
 from fleetlearn.live.station import Station
 from fleetlearn.policies.version import PolicyVersion
-from fleetlearn.policies.weights import initial_weights
+from fleetlearn.policies.weights import fill_arrays, initial_weights, name_arrays
 from fleetlearn.robots.child import Child
 
 _LONGEST_PAUSE = 60.0
@@ -37,8 +37,9 @@ class Teacher:
     def rehearse(self) -> None:
         """Compile the decision now, while no robot is moving that it could delay."""
         policy, spaces = self._job.method.policy, self._job.wide_spaces
-        blank = PolicyVersion(policy=policy, weights=initial_weights(policy, spaces, seed=0))
-        Pilot.warmed_up(blank, spaces, trained=False)
+        blank = initial_weights(policy, spaces, seed=0)
+        loaded = fill_arrays(blank, name_arrays(blank))  # The first loading compiles too.
+        Pilot.warmed_up(PolicyVersion(policy=policy, weights=loaded), spaces, trained=False)
 
     def reconsider(self) -> None:
         """Call this when the standing may name another version. A withdrawn one goes at once."""
