@@ -42,9 +42,12 @@ class Tally:
     round_trips: list[float] = field(default_factory=list)
     """From when each step was due. Infinite for one with no command before the next."""
     first_inputs: list[float] = field(default_factory=list)
-    """From the first input of each takeover to its robot."""
+    """From the first input of each takeover to its robot, with any added delay."""
+    steered: list[bool] = field(default_factory=list)
+    """Whether the operator drove each step from then until their hand back."""
     lapses: int = 0
     pressed_at: dict[str, float] = field(default_factory=dict)
+    steering: set[str] = field(default_factory=set)
 
 
 def main(pipe: Connection) -> None:
@@ -115,7 +118,8 @@ class _Robot:
             await asyncio.sleep(self._due + 1 / HZ - time.monotonic())
             self._tally.steps += 1
             self._tally.round_trips.append(self._round_trip)
-            over = number % _EPISODE_STEPS == _EPISODE_STEPS - 1
+            if over := number % _EPISODE_STEPS == _EPISODE_STEPS - 1:
+                self._tally.steering.discard(self._name)
             last = wire.Last(
                 executed=self._moved,
                 late=self._round_trip == math.inf,
@@ -133,8 +137,15 @@ class _Robot:
             reply, now = msgspec.msgpack.decode(content), time.monotonic()  # type: ignore[arg-type]
             if reply["type"] == "command" and reply["number"] == self._number:
                 self._round_trip, self._moved = now - self._due, reply["action"] is not None
-                if reply["mode"] == "human" and (at := self._tally.pressed_at.pop(self._name, 0)):
-                    self._tally.first_inputs.append(now - at)
+                self._note_driver(reply["mode"] == "human", now)
+
+    def _note_driver(self, human: bool, now: float) -> None:
+        tally = self._tally
+        if human and (pressed_at := tally.pressed_at.pop(self._name, 0)):
+            tally.first_inputs.append(now - pressed_at)
+            tally.steering.add(self._name)
+        if self._name in tally.steering:
+            tally.steered.append(human)
 
 
 async def _operate(crowd: Crowd, token: str, tally: Tally) -> None:
@@ -144,7 +155,7 @@ async def _operate(crowd: Crowd, token: str, tally: Tally) -> None:
     async def send(message: wire.Request, after: float = 0.0, pressing: str = "") -> None:
         await asyncio.sleep(after)
         if pressing:
-            tally.pressed_at[pressing] = time.monotonic()
+            tally.pressed_at[pressing] = time.monotonic() - crowd.delay
         await socket.send(msgspec.json.encode(message).decode())
 
     async with _connect(f"{crowd.url}/operator", token) as socket, asyncio.TaskGroup() as group:
@@ -168,6 +179,7 @@ async def _operate(crowd: Crowd, token: str, tally: Tally) -> None:
                 group.create_task(send(given, wait, "" if driven else name))
                 if (driven := driven + 1) == _TAKEOVER_STEPS:
                     driven = -1
+                    tally.steering.discard(name)
                     group.create_task(send(wire.HandBack(), wait + 1 / HZ))
 
 

@@ -26,6 +26,12 @@ _MOST_SECONDS = 240.0
 _LATE_MS = 1000.0
 """What a step with no command in time counts as."""
 _BROWSERS = "chromium", "chromium-browser", "google-chrome"
+BROWSER_FLAGS = [
+    "--disable-background-networking",
+    # Chromium draws parts of each window as web pages, at a second of CPU time for every one.
+    "--disable-features=InitialWebUI,WebUIReloadButton,WebUIOmniboxPopup,WebUIOmniboxAimPopup,"
+    "WebUIOmniboxFullPopup,PreloadTopChromeWebUI",
+]
 
 
 class Load(NamedTuple):
@@ -50,7 +56,9 @@ COLUMNS = {
     "Late steps": each("late_steps"),
     "Lost steps": each("lost_steps"),
     "First input to robot, median ms": each("input_ms"),
+    "Driven share of takeovers": each("driven_share"),
     "Lapses": each("lapses"),
+    "Server's CPU µs a step": each("cpu_us"),
 }
 
 
@@ -77,7 +85,7 @@ def _serve(load: Load, out: str) -> Record:
         child = Child(crowd.main)
         stack.callback(child.stop)
         child.send(crowd.Crowd(server.url, robots, operators, load.cameras, load.delay))
-        start = time.monotonic()
+        start, cpu_before = time.monotonic(), time.process_time()
         while (seconds := time.monotonic() - start) < _MOST_SECONDS:
             time.sleep(1)
             # One more than is needed, so that the last of those has been in use too.
@@ -85,6 +93,7 @@ def _serve(load: Load, out: str) -> Record:
                 break
         child.send("stop")
         tally: crowd.Tally = child.receive(120)
+        cpu_seconds = time.process_time() - cpu_before
     versions = np.concatenate([steps.policy_version for steps in folder.steps])
     trips = np.minimum(1e3 * np.array(tally.round_trips), _LATE_MS)
     return {
@@ -97,7 +106,9 @@ def _serve(load: Load, out: str) -> Record:
         "late_steps": int((trips > 1e3 / crowd.HZ).sum()),
         "lost_steps": tally.steps - len(versions),
         "input_ms": 1e3 * float(np.median(tally.first_inputs)) if tally.first_inputs else None,
+        "driven_share": float(np.mean(tally.steered)) if tally.steered else None,
         "lapses": tally.lapses,
+        "cpu_us": 1e6 * cpu_seconds / tally.steps,
         "operators": len({e["name"] for e in folder.events() if e.get("role") == "operator"}),
     }
 
@@ -106,14 +117,9 @@ def _serve(load: Load, out: str) -> Record:
 def _browser(link: str) -> Iterator[None]:
     if not (program := next(filter(None, map(shutil.which, _BROWSERS)), None)):
         raise FleetlearnError("20-cameras needs Chromium. Install it, or choose other --tasks.")
-    flags = "--headless --no-sandbox --disable-background-networking --window-size=1600,1000"
+    flags = "--headless", "--no-sandbox", "--window-size=1600,1000", *BROWSER_FLAGS
     with TemporaryDirectory(ignore_cleanup_errors=True) as profile:
-        line = [
-            program,
-            *flags.split(),
-            f"--user-data-dir={profile}",
-            link,
-        ]
+        line = [program, *flags, f"--user-data-dir={profile}", link]
         with subprocess.Popen(
             line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         ) as browser:

@@ -6,14 +6,7 @@ import pytest
 from console_tab import Tab
 from playwright.sync_api import sync_playwright
 
-FLAGS = [
-    "--disable-background-networking",
-    # A machine without a GPU would emulate one, which takes more time than all else here.
-    "--disable-gpu",
-    # Chromium draws parts of each window as web pages, at a second of CPU time for every tab.
-    "--disable-features=InitialWebUI,WebUIReloadButton,WebUIOmniboxPopup,WebUIOmniboxAimPopup,"
-    "WebUIOmniboxFullPopup,PreloadTopChromeWebUI",
-]
+from fleetlearn.bench.live import BROWSER_FLAGS
 
 
 @pytest.fixture(scope="package")
@@ -21,7 +14,9 @@ def browser():
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     assert program, "These tests need Chromium: apt install chromium"
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=FLAGS)
+        # A machine without a GPU would emulate one, which takes more time than all else here.
+        flags = [*BROWSER_FLAGS, "--disable-gpu"]
+        yield playwright.chromium.launch(executable_path=program, args=flags)
 
 
 @pytest.fixture
