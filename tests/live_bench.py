@@ -15,6 +15,7 @@ from fleetlearn.live.roster import Roster
 from fleetlearn.live.seat import Seat
 from fleetlearn.live.stall import Stall
 from fleetlearn.live.station import Station
+from fleetlearn.policies.span import PLAIN
 from fleetlearn.robots.spaces import Spaces
 
 SPACES = Spaces(Box(-100, 100, (1,)), Box(-1, 1, (1,)))
@@ -28,11 +29,11 @@ class Tray(list):
 class Bench:
     """Robots with a policy of their own, which proposes 0.25."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, span=PLAIN):
         self.now, self.folder = 100.0, RunFolder(folder)
         recorder = Recorder(self.folder)
         parts = SPACES, WhenUncertain(), Roster(0, recorder.takeovers), recorder
-        self.station = Station(*parts, takeover_steps=5, clock=lambda: self.now)
+        self.station = Station(*parts, takeover_steps=5, span=span, clock=lambda: self.now)
 
     def seat(self, name="arm", stall_steps=0, hz=1 / PERIOD, **hello):
         robot = self.station.recorder.number_of("robot", name)

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import numpy as np
 import pandas as pd
 import pytest
-from live_fleet import OWN_POLICY, drive, events, logged, until
+from live_fleet import OWN_POLICY, Arm, Rig, drive, events, logged, until
 
 import fleetlearn as fl
 from fleetlearn.data.journal import Journal
@@ -38,6 +38,11 @@ def address(server):
 
 def stored_moves(run, robot):
     return sum(int(steps.moved[steps.robot == robot].sum()) for steps in RunFolder(run).steps)
+
+
+def has_every_tick(run):
+    by_robot = pd.read_parquet(run / "log").groupby("robot").tick
+    return all(ticks.tolist() == list(range(len(ticks))) for _, ticks in by_robot)
 
 
 def stored_frames(run):
@@ -80,8 +85,7 @@ def test_after_kill_9_clients_come_back_to_all_that_was_acknowledged(rig):
         server.send_signal(signal.SIGTERM)
         assert "Report:" in server.stdout.read()
 
-    log = pd.read_parquet(rig.out / "log")
-    assert all(ticks.tolist() == list(range(len(ticks))) for _, ticks in log.groupby("robot").tick)
+    assert has_every_tick(rig.out)
     assert len(events(rig.out, "discarded")) == 1
     with pytest.raises(fl.FleetlearnError, match="serve --resume"):
         fl.run(out=rig.out, resume=True)
@@ -154,17 +158,31 @@ def test_past_all_that_can_be_spared_the_fleet_stops_and_human_frames_stay(
     assert views.jpeg[~views.human].isna().sum() > 20
 
 
-def test_a_disk_that_fills_up_stops_the_fleet_and_says_so(rig, monkeypatch):
+def test_a_full_disk_stops_the_fleet_and_all_come_back_once_there_is_room(rig, monkeypatch):
     def refuse(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    rig.serve(frozen=True, stall_seconds=0)
+    first = Rig(rig.out)
+    rig.callback(first.close)
+    rig.url = first.serve(frozen=True, stall_seconds=0).url
     arm, operator = rig.arm(extras=OWN_POLICY), rig.operator()
+    token = rig.tokens.issue("robot", "latecomer")
+    until(lambda: stored_moves(rig.out, 0))
+
+    with monkeypatch.context() as disk:
+        disk.setattr(os, "fsync", refuse)
+        assert "No space left" in until(lambda: operator.fleet["notice"])
+        assert arm.holds()
+        latecomer = rig.enter_context(Arm(rig.url, token, extras=OWN_POLICY))
+        until(lambda: len(operator.fleet["robots"]) == 2)
+        assert latecomer.holds()
+        with pytest.raises(OSError, match="No space left"):
+            first.close()
+    rig.serve(resume=True, port=None)
+
     arm.await_mode("policy")
-
-    monkeypatch.setattr(os, "fsync", refuse)
-
-    assert "No space left" in until(lambda: operator.fleet["notice"])
-    assert arm.holds()
-    with pytest.raises(OSError, match="No space left"):
-        rig.close()
+    latecomer.await_mode("policy")
+    until(lambda: operator.fleet and operator.fleet["notice"] is None)
+    until(lambda: stored_moves(rig.out, 1))
+    rig.close()
+    assert has_every_tick(rig.out)

@@ -1,6 +1,7 @@
 """The real server and real clients: when a robot moves, and when it must not."""
 
 import io
+import itertools
 import threading
 
 import gymnasium as gym
@@ -88,6 +89,29 @@ def test_an_operator_who_is_gone_leaves_the_robot_stopped_and_in_the_queue(rig, 
 
     until(lambda: second.robot == 0)
     assert arm.holds()
+
+
+def test_a_position_controlled_robot_does_not_jump_at_a_handover_in_either_direction(rig):
+    operator, path, modes = rig.operator(), [0.9], []
+    options = LINE | {"token": rig.tokens.issue("robot", "arm"), "patience": PATIENCE}
+    with fl.Robot(rig.url, stop=list, hz=20, handover_speed=[4.0], **options) as robot:
+
+        def has_reached(target):
+            command = robot.ask([0.0], position=path[-1:], proposal=[0.9])
+            if command.action is not None:
+                path.append(float(command.action[0]))
+                modes.append(command.mode)
+            return len(path) > 1 and path[-1] == pytest.approx(target)
+
+        until(lambda: has_reached(0.9))
+        operator.take(0)
+        has_reached(0.9)
+        drive(operator, lambda _: [-0.9], lambda: has_reached(-0.9))
+        operator.hand_back()
+        until(lambda: has_reached(0.9))
+
+    assert [mode for mode, _ in itertools.groupby(modes)] == ["policy", "human", "policy"]
+    assert abs(np.diff(path)).max() == pytest.approx(4.0 / 20, abs=1e-6)
 
 
 def test_only_an_operator_lifts_a_stop(rig):
