@@ -15,6 +15,7 @@ import gymnasium as gym
 import jax
 import numpy as np
 
+from fleetlearn.bench.imports import IMPORTS, Import
 from fleetlearn.bench.results import Record, Results
 from fleetlearn.bench.tables import each
 from fleetlearn.data.steps import Mode, Steps
@@ -88,7 +89,7 @@ class Workload(NamedTuple):
     """How often the baseline does each kind of work, unless it does `task` once."""
 
 
-WORKLOADS = [
+WORKLOADS: list[Workload | Import] = [
     Workload("decide", IIFL.name, partial(_time_decision, IIFL)),
     Workload("decide", IIFL_LANGEVIN.name, partial(_time_decision, IIFL_LANGEVIN)),
     Workload("update", IIFL.name, partial(_time_update, IIFL, burst=20)),
@@ -97,16 +98,19 @@ WORKLOADS = [
         "faithdail", FAITHDAIL_PUBLISHED.name, partial(_time_base_learner, FAITHDAIL_PUBLISHED)
     ),
     Workload("ant", IIFL.name, _time_ant_run, {"decide": 10_000, "update": 25_000}),
+    *IMPORTS,
 ]
 COLUMNS = {
     "Milliseconds": each("milliseconds"),
     "Baseline's milliseconds": each("baseline_milliseconds"),
     "Times as fast": each("speedup"),
+    "CPU milliseconds": each("cpu_milliseconds"),
+    "Memory, over the data's size": each("memory_ratio"),
 }
 
 
 def measure(
-    workloads: Sequence[Workload],
+    workloads: Sequence[Workload | Import],
     baseline: str | Path | None,
     python: str | Path | None,
     results: Results,
@@ -118,16 +122,21 @@ def measure(
     records = []
     for workload in workloads:
         Progress(quiet=quiet).say(f"Timing {workload.task}, {workload.name}")
-        counts = workload.baseline or {workload.task: 1}
-        theirs = sum(n * time_baseline(work) for work, n in counts.items()) if baseline else None
-        ours = workload.time()
-        records.append(
-            {"task": workload.task, "method": workload.name, "seed": 0}
-            | {"device": jax.default_backend(), "milliseconds": 1e3 * ours}
-            | ({"baseline_milliseconds": 1e3 * theirs, "speedup": theirs / ours} if theirs else {})
-        )
+        if isinstance(workload, Import):
+            figures = workload.measure()
+        else:
+            figures = _compare(workload, time_baseline if baseline else None)
+        records.append({"task": workload.task, "method": workload.name, "seed": 0} | figures)
         results.add(records[-1])
     return records
+
+
+def _compare(workload: Workload, time_baseline: Callable[[str], float] | None) -> Record:
+    counts = workload.baseline or {workload.task: 1}
+    theirs = sum(n * time_baseline(work) for work, n in counts.items()) if time_baseline else None
+    ours = workload.time()
+    beside = {"baseline_milliseconds": 1e3 * theirs, "speedup": theirs / ours} if theirs else {}
+    return {"device": jax.default_backend(), "milliseconds": 1e3 * ours} | beside
 
 
 def _time_baseline(python: str | Path, script: str | Path | None, workload: str) -> float:

@@ -25,7 +25,7 @@ from fleetlearn.data.files import (
     write_atomically,
 )
 
-_SEAL_BYTES = 16 * 2**20
+SEAL_BYTES = 16 * 2**20
 _BOOKMARK = b"fleetlearn.bookmark"
 _RECORD_START = re.compile(rb"(?=\xff{4}...\x00)", re.DOTALL)
 """Arrow's continuation marker, and then the length of a header."""
@@ -36,7 +36,7 @@ _OpenEnd = tuple[io.BufferedWriter, pa.RecordBatchStreamWriter]
 class Journal:
     """The numbered parts of one table in `folder`. One process writes; any may read."""
 
-    def __init__(self, folder: Path, *, seal_bytes: int = _SEAL_BYTES) -> None:
+    def __init__(self, folder: Path, *, seal_bytes: int = SEAL_BYTES) -> None:
         self._folder = folder
         self._seal_bytes = seal_bytes
         self._open_end: _OpenEnd | None = None
@@ -72,6 +72,16 @@ class Journal:
         for number in reversed(numbers) if newest_first else numbers:
             if (table := self._read(number)[0]) is not None:
                 yield table
+
+    def pieces(self, rows: int) -> Iterator[pa.Table]:
+        """Read no more than so many rows at a time, and never hold a whole sealed part."""
+        sealed = self._count_sealed()
+        for path in map(self._sealed, range(sealed)):
+            with reading(path):
+                file = pq.ParquetFile(path, page_checksum_verification=True, buffer_size=2**16)
+                yield from map(pa.table, file.iter_batches(rows, use_threads=False))
+        if (open_end := self._read(sealed)[0]) is not None:
+            yield from map(pa.table, open_end.to_batches(rows))
 
     def follow(self) -> Iterator[pa.Table | None]:
         """Yield rows as another process appends them, and None whenever there are no more yet."""

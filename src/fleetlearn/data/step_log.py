@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from fleetlearn.data.files import Arrays, reading
 from fleetlearn.data.frames import Frames, ImageShape, split_images
-from fleetlearn.data.journal import Journal
+from fleetlearn.data.journal import SEAL_BYTES, Journal
 from fleetlearn.data.step_tables import from_arrow, to_arrow
 from fleetlearn.data.steps import Mode, Steps
 
@@ -26,10 +26,11 @@ Keep = Callable[[Steps], np.ndarray]
 class StepLog:
     """Iterate over it to read all but the pictures. Enter it to write."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, seal_bytes: int = SEAL_BYTES) -> None:
         self.folder = folder
         self.frames_folder = folder / "_frames"
-        self._journal, self._frames = Journal(folder), Frames(self.frames_folder)
+        self._journal = Journal(folder, seal_bytes=seal_bytes)
+        self._frames = Frames(self.frames_folder)
         self._cameras: Sequence[ImageShape] = ()
         self._pending: list[tuple[Steps, Arrays]] = []
         self._flushing = threading.Lock()
@@ -38,6 +39,10 @@ class StepLog:
 
     def __iter__(self) -> Iterator[Steps]:
         return map(self._decode, self._journal.tables())
+
+    def pieces(self, rows: int) -> Iterator[Steps]:
+        """Read as iterating does, but no more than so many rows at a time."""
+        return map(self._decode, self._journal.pieces(rows))
 
     def whole(self, keep: Keep | None = None) -> Iterator[Steps]:
         """Read the rows, or those to `keep`, with the pictures back in their observations."""

@@ -10,17 +10,17 @@ from gymnasium.spaces import Discrete
 from fleetlearn.data.frames import ImageShape
 from fleetlearn.datasets import names
 from fleetlearn.datasets.parts import Part
-from fleetlearn.datasets.source import NO_NUMBERS, Source
+from fleetlearn.datasets.source import NO_NUMBERS, Source, listed
 from fleetlearn.errors import suggest
 from fleetlearn.robots.entries import entries_of
-from fleetlearn.robots.spaces import Spaces
+from fleetlearn.robots.spaces import MAX_OBSERVATION_SIZE, Spaces
 
 _SLICE = re.compile(r"(.+)\[(-?\d+)?:(-?\d+)?\]")
 
 
 def choose_action(source: Source, wanted: Spaces | None) -> list[Part]:
     given = source.options.action_columns
-    parts = _parts(source, given or names.find_vector(_numbers(source), names.ACTION), "action")
+    parts = _parts(source, given or _usual(source, names.ACTION), "action")
     for part in () if given or wanted else parts:
         if sum(side > 1 for side in part.column.shape) > 1:
             raise source.complaint(
@@ -58,7 +58,7 @@ def choose_signals(source: Source) -> dict[str, str]:
     # Words for whether a person drove must not be passed over, but those for a reward may.
     found = {r: n for r, n in found.items() if r == "intervention" or n in _numbers(source)}
     if given is not None:
-        named = None if given.lower() == "none" else one_column(source, given, "intervention")
+        named = None if source.options.ignores_flags else one_column(source, given, "intervention")
         found |= {"intervention": named, "autonomous": None}
     return {role: _readable(source, name) for role, name in found.items() if name}
 
@@ -77,11 +77,20 @@ def one_column(source: Source, given: str, role: str) -> str:
 
 def _usual_observation(source: Source, wanted: Spaces | None) -> list[str]:
     columns = source.columns
-    found = list(source.usual_observation or names.find_vector(_numbers(source), names.OBSERVATION))
+    found = list(source.usual_observation or _usual(source, names.OBSERVATION))
     pictures = [n for n, c in columns.items() if c.is_picture and names.is_current(n)]
     if wanted:
         return found + pictures * bool(wanted.cameras)
     return found + [n for n in pictures if source.observes_pictures and not columns[n].fault]
+
+
+def _usual(source: Source, usual: Sequence[str]) -> list[str]:
+    texts = [name for name, column in source.columns.items() if column.is_text]
+    if passed_over := names.find_vector(texts, usual):
+        source.warnings[f"left_out:{usual[0]}"] = (
+            f"The {usual[0]} lacks {listed(passed_over, 8)}, which holds text and no plain numbers."
+        )
+    return names.find_vector(_numbers(source), usual)
 
 
 def _numbers(source: Source) -> list[str]:
@@ -114,6 +123,11 @@ def _parts(source: Source, patterns: Sequence[str], role: str) -> list[Part]:
             parts.append(Part(name, column, range(column.size)[slice(*ends)]))
             if not parts[-1].entries or (column.is_picture and (cut or role == "action")):
                 raise source.complaint(f"has no numbers in {pattern}. {source.listing()}")
+    if (size := sum(part.size for part in parts if not part.picture)) > MAX_OBSERVATION_SIZE:
+        raise source.complaint(
+            f"has {size:,} numbers in each {role}, and fleetlearn reads {MAX_OBSERVATION_SIZE:,}. "
+            f"Name fewer with --{role}-columns. {source.listing()}"
+        )
     return parts
 
 

@@ -20,6 +20,7 @@ from fleetlearn.robots.entries import entries_of
 from fleetlearn.robots.spaces import Spaces
 
 _MOST_CHOICES = 32
+NO_FRAMES = "has no frames, so there is nothing to learn."
 
 
 class Demonstrations:
@@ -52,12 +53,15 @@ class Demonstrations:
         size = len(self.recordings[0].action_labels)
         low, high = np.full((2, size), [[np.inf], [-np.inf]], np.float32)
         values: set[float] = set()
+        frames = 0
         for actions in (part for recording in self.recordings for part in recording.actions()):
-            finite = np.isfinite(actions)
+            finite, frames = np.isfinite(actions), frames + len(actions)
             low = np.minimum(low, actions.min(axis=0, where=finite, initial=np.inf))
             high = np.maximum(high, actions.max(axis=0, where=finite, initial=-np.inf))
             if size == 1 and len(values) <= _MOST_CHOICES:
                 values.update(np.unique(actions[finite]).tolist())
+        if not frames:
+            raise FleetlearnError(f"{self.title} {NO_FRAMES}")
         if (low > high).any():
             raise FleetlearnError(
                 f"{self.title} has no finite number in "

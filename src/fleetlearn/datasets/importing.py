@@ -1,5 +1,6 @@
 """Writing demonstrations into a run folder, whole or not at all."""
 
+import os
 import shutil
 from dataclasses import replace
 
@@ -7,32 +8,51 @@ import numpy as np
 
 from fleetlearn.data.step_log import StepLog
 from fleetlearn.data.steps import Mode, Steps
-from fleetlearn.datasets.demonstrations import Demonstrations
+from fleetlearn.datasets.demonstrations import NO_FRAMES, Demonstrations
 from fleetlearn.datasets.source import listed
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.progress import Progress
 
 _MOST_CLIPPED = 0.5
 """If more of an action's values than this lie outside its bounds, it is in other units."""
+_PART_BYTES = 2 * 2**20
+"""Sealing a part of the log takes several times its size in memory."""
 
 
 def import_into(
     log: StepLog, data: Demonstrations, progress: Progress, *, first_robot: int = 0
 ) -> None:
     """Fill a log that does not exist yet, and say all that was not taken as it is."""
-    draft, sieve = StepLog(log.folder.with_name(f".{log.folder.name}.partial")), _Sieve(data)
+    _require_room(data)
+    partial, sieve = log.folder.with_name(f".{log.folder.name}.partial"), _Sieve(data)
+    draft = StepLog(partial, seal_bytes=_PART_BYTES)
     shutil.rmtree(draft.folder, ignore_errors=True)
     try:
         with draft.with_cameras(data.spaces.cameras):
             for steps in data.steps(pictures=True, first_robot=first_robot):
                 if len(kept := sieve.sift(steps)):
                     draft.append(kept, {})
+                    draft.flush()
         remarks = sieve.conclude()
         draft.folder.rename(log.folder)
     finally:
         shutil.rmtree(draft.folder, ignore_errors=True)
     for remark in (*remarks, *(message for _, message in data.warnings())):
         progress.say(remark)
+
+
+def _require_room(data: Demonstrations) -> None:
+    """Importing streams, but a learner holds every picture, so refuse before decoding any."""
+    pixels = data.spaces.observation_size - data.spaces.vector_size
+    needed = pixels * sum(int(recording.frames or 0) for recording in data.recordings)
+    if needed and os.name == "posix":
+        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        if needed > memory / 2:
+            raise FleetlearnError(
+                f"The pictures of {data.title} would take {needed / 1e9:,.0f} GB in training, over "
+                "half of this computer's memory. Shrink them, as with --picture-height 96, or "
+                "leave them out with --observation-columns."
+            )
 
 
 class _Sieve:
@@ -70,7 +90,7 @@ class _Sieve:
         data, first, kept = self._data, self._data.recordings[0], self._kept
         broken, worst = listed(self._labels[self._broken].tolist(), 8), self._clipped.argmax()
         if not self._frames:
-            fault = "has no frames, so there is nothing to learn."
+            fault = NO_FRAMES
         elif not kept:
             fault = f"has no frame that is finite in {broken}. Mend these or name other columns."
         elif not self._human:

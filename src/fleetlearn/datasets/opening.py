@@ -25,6 +25,7 @@ from fleetlearn.robots.spaces import Spaces
 
 _MAX_DEPTH = 4
 _MAX_FILES = 10_000
+_MAX_FRAMES = 10**8
 _PICKLES = (".pkl", ".pickle")
 _TABLES = (".csv", ".tsv", ".csv.gz")
 _SUFFIXES = (*_TABLES, *_PICKLES, ".parquet", ".npz", ".hdf5", ".h5", ".zarr.zip")
@@ -69,6 +70,8 @@ def open_recording(path: Path, options: DataOptions, wanted: Spaces | None) -> R
         if _kind_of_folder(path) == "run":
             return OwnRun(RunFolder(path), options)
         source = _open_folder(path, options) if path.is_dir() else _open_file(path, options)
+        if (source.frames or 0) > _MAX_FRAMES:
+            raise source.complaint(f"has over {_MAX_FRAMES:,} frames. Train on a part of it.")
         if options.split and not source.has_splits:
             source.warnings["no_splits"] = "Only robomimic files have a --split. All is read."
         return Foreign(source, wanted)

@@ -37,6 +37,10 @@ class DataOptions:
                 flag = "--" + name.replace("_", "-")
                 raise FleetlearnError(f"{flag} must be a number from {least} up, not {value!r}.")
 
+    @property
+    def ignores_flags(self) -> bool:
+        return (self.intervention_column or "").lower() == "none"
+
     def require_data(self, paths: Sequence[Path]) -> None:
         given = [f.name for f in fields(DataOptions) if getattr(self, f.name) != f.default]
         if given and not paths:

@@ -16,7 +16,7 @@ from fleetlearn.datasets.parts import entry_names, join
 from fleetlearn.datasets.source import Block, Source, interpreting, listed
 from fleetlearn.robots.spaces import Spaces
 
-_BLOCK_BYTES = 2 * 2**20
+_BLOCK_BYTES = 2**20
 _BOOKKEEPING_BYTES = 100
 """What a row of the log takes beside its vectors."""
 

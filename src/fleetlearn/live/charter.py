@@ -46,6 +46,8 @@ class Charter:
         self.folder = RunFolder(options.out)
         self.resuming = options.resume and self.folder.config_file.exists()
         self.spaces: Spaces | None = None
+        self._inferred: Spaces | None = None
+        """What data shows of the spaces. The fleet waits for a robot to tell the true bounds."""
         self._build: Build | None = None
         self._meaning = Meaning()
         """What the data that the fleet starts from says of its numbers."""
@@ -79,8 +81,8 @@ class Charter:
         self.options = replace(self.options, port=port)
         if not self.resuming:
             require_empty(self.folder.path, RESUME_ADVICE)  # Another process may have been quicker.
-            if self.spaces:
-                inherit(self.folder, self.options, self.method, self.spaces, self._data)
+            if spaces := self.spaces or self._inferred:
+                inherit(self.folder, self.options, self.method, spaces, self._data)
         self.folder.summary_file.unlink(missing_ok=True)
         self._write()
 
@@ -218,12 +220,18 @@ class Charter:
         if self.spaces:
             spaces.require_same(self.spaces, whose, "the fleet")
             return
+        if self._inferred:
+            spaces.require_same(self._inferred, whose, "the fleet's data")
+        self.method.check(spaces, self.span)
+        if spaces.inferred:
+            self._inferred = spaces
+            return
         if self._controls:
             self._controls.check(spaces)
-        self.method.check(spaces, self.span)
         self.spaces = spaces
 
     def _write(self) -> None:
+        spaces = self.spaces or self._inferred
         options = {name: describe(getattr(self.options, name)) for name in _RECALLED}
         self.folder.write_config(
             {
@@ -231,7 +239,7 @@ class Charter:
                 "method": describe(self.method),
                 "supervisors": [],
                 "settings": asdict(self.settings),
-                "spaces": self.spaces and self.spaces.to_json(),
+                "spaces": spaces and spaces.to_json(),
                 "meaning": asdict(self._meaning),
                 "live": {"options": options, "build": self._build and asdict(self._build)},
                 "versions": library_versions(),

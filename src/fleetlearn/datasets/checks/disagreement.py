@@ -17,6 +17,7 @@ _NEAR = 0.3
 """How far apart two observations may be, as a root mean square of standard deviations."""
 _GAP = 0.5
 """How far apart two ways of acting must be, in standard deviations."""
+_LEAST_SURPRISE = 0.2
 _EXPLAINED = 0.4
 _LEAST_SHARE = 0.005
 _EXAMPLES = 5
@@ -47,6 +48,7 @@ class Disagreement:
             return
         rows = Steps.concatenate(self._kept)
         seen, done = _standardised(rows.observation), _standardised(rows.action)
+        done /= _surprise(seen, done)
         varying, norms = np.count_nonzero(seen.any(axis=0)), (seen**2).sum(axis=1)
         places, forks = self._rng.permutation(len(rows))[:_PLACES], []
         for place in places if seen.shape[1] else ():
@@ -82,6 +84,14 @@ class Disagreement:
 def _standardised(values: Float[np.ndarray, "rows size"]) -> Float[np.ndarray, "rows size"]:
     mean, deviation = values.mean(axis=0, dtype=float), values.std(axis=0, dtype=float)
     return ((values - mean) / np.where(deviation > 0, deviation, 1)).astype(np.float32)
+
+
+def _surprise(
+    seen: Float[np.ndarray, "rows obs"], done: Float[np.ndarray, "rows act"]
+) -> Float[np.ndarray, " act"]:
+    """A target position is mostly the present one. What is chosen is the little that is left."""
+    weights = np.linalg.lstsq(seen, done, rcond=1e-3)[0]
+    return np.maximum((done - seen @ weights).std(axis=0), _LEAST_SURPRISE)
 
 
 def _neighbours(

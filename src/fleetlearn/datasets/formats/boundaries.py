@@ -54,7 +54,7 @@ class Boundaries:
                 episodes += rows[self._episode][np.append(not carried, changes)].tolist()
         if backwards or len(set(episodes)) < len(episodes):
             return self._sorted(scan)
-        return self._checked(Layout(np.concatenate([*ends, [total][:total]]).astype(int)))
+        return self._checked(Layout(np.concatenate([*ends, [total] if total else []]).astype(int)))
 
     def _overlapping(self, scan: Scan) -> Iterator[tuple[Rows, int]]:
         """Yield each batch with the row before it, if there is one, and how many those are."""

@@ -17,7 +17,7 @@ class Header(NamedTuple):
     separator: str
     names: list[str]
     lines: int
-    """Of the file, up to and including the header."""
+    """Of the file, up to and including the header and any row of units."""
     sample: list[list[str]]
     """The first rows below it."""
 
@@ -44,17 +44,20 @@ def _candidates(lines: Sequence[str], separator: str) -> Iterator[Header]:
             if "".join(row).strip():
                 rows.append((reader.line_num, row[row[0] == "#" and separator == " " :]))
     for place, (line, row) in enumerate(rows):
-        below = [cells for _, cells in rows[place + 1 :] if not cells[0].startswith("#")]
+        rest = [(n, cells) for n, cells in rows[place + 1 :] if not cells[0].startswith("#")]
+        if len(rest) > 1 and not any(map(is_value, rest[0][1])):  # A row of units.
+            line, rest = rest[0][0], rest[1:]
+        below = [cells for _, cells in rest]
         if line > HEADER_LINES or (place and not below):
             return
         if len(row) > 1 and not (below and "".join(below[0][len(row) :]).strip()):
             yield Header(separator, row, line, below)
-            if all(map(is_value, row)) and all(map(str.strip, row)):
+            if all(map(is_value, row)):
                 return
 
 
 def _merit(header: Header) -> tuple[int, int]:
-    words = [not is_value(name) for name in header.names]
+    words = [bool(name.strip()) and not is_value(name) for name in header.names]
     first = header.sample[0] if header.sample else []
     pairs = zip(words, first, strict=False)
-    return sum(word and bool(cell.strip()) and is_value(cell) for word, cell in pairs), sum(words)
+    return sum(word and is_value(cell) for word, cell in pairs), sum(words)

@@ -80,7 +80,9 @@ class CsvTable(Table):
                         column_names=places, use_threads=False, block_size=_BLOCK_BYTES
                     ),
                     pyarrow.csv.ParseOptions(
-                        header.separator, newlines_in_values=True, invalid_row_handler=judge
+                        delimiter=header.separator,
+                        newlines_in_values=True,
+                        invalid_row_handler=judge,
                     ),
                     pyarrow.csv.ConvertOptions(
                         column_types=dict.fromkeys(places, pa.string()), check_utf8=False
@@ -98,7 +100,7 @@ class CsvTable(Table):
         """Drop rows of empty cells, and the header where joined files repeat it."""
         filler = pa.scalar(True)
         for cells, name in zip(batch.columns, self._header.names, strict=True):
-            idle = pc.is_in(pc.utf8_trim(cells, " \t\ufeff"), pa.array(["", name]))
+            idle = pc.is_in(pc.ascii_trim(cells, " \t\ufeff"), pa.array(["", name]))
             if not pc.any(filler := pc.and_(filler, idle)).as_py():
                 return batch
         return batch.filter(pc.invert(filler))

@@ -15,7 +15,7 @@ _CACHE_BYTES = 2**19
 def open_hdf5(path: Path) -> Any:
     import h5py
 
-    file = h5py.File(path, "r", locking=False)
+    file = h5py.File(path, "r")
     # Each episode is visited once, and HDF5's cache of them would grow to hundreds of megabytes.
     cache = file.id.get_mdc_config()
     cache.set_initial_size = True

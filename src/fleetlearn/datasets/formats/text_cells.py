@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from fleetlearn.datasets.source import Column
 
 _ABSENT = ("", "na", "n/a", "#n/a", "<na>", "null", "none", "-")
-_WORDS = {"true": "1", "yes": "1", "false": "0", "no": "0"} | dict.fromkeys(_ABSENT, "nan")
+_FLAGS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+_WORDS = _FLAGS | dict.fromkeys(_ABSENT, "nan")
 _NUMBER = re.compile(r"[-+−]?([.,]?\d[\d.,'\s]*(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 _VECTOR = re.compile(r"(array|tensor)?[(\[][\s(\[]*([-+.\d]|nan|inf|np\.|true|false)", re.I)
 _WRAPPING = r"array|tensor|np\.\w+|(dtype|device)=[\w.':]+|[()]"
@@ -28,7 +29,7 @@ class CellError(ValueError):
 
 def is_value(cell: str) -> bool:
     cell = cell.strip()
-    return bool(_NUMBER.fullmatch(cell) or _VECTOR.match(cell) or cell.lower() in _WORDS)
+    return bool(_NUMBER.fullmatch(cell) or _VECTOR.match(cell) or cell.lower() in _FLAGS)
 
 
 def shows_decimal_comma(cell: str) -> bool:
@@ -45,7 +46,7 @@ def describe_cells(sample: Sequence[str]) -> Column:
 
 def read_cells(cells: pa.Array, column: Column, *, decimal_comma: bool = False) -> np.ndarray:
     """An empty cell is NaN, or in a column of text the empty string."""
-    cells = cells.fill_null("")
+    cells = cells.fill_null("") if cells.null_count else cells
     if column.is_text:
         return pc.ascii_trim_whitespace(cells).cast(pa.binary()).to_numpy(zero_copy_only=False)
     if not column.shape:

@@ -16,8 +16,8 @@ _SEEK_SECONDS = 5.0
 
 def video_shape(path: Path) -> tuple[int, int, int]:
     with interpreting(path), _open(path) as container:
-        stream = container.streams.video[0]
-        return stream.height, stream.width, 3
+        frame = next(container.decode(video=0))
+        return frame.height, frame.width, 3
 
 
 class Player:

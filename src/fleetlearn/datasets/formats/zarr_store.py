@@ -47,6 +47,7 @@ class ZarrStore(Source):
         """Read the metadata without zarr, which builds an array's codecs as it opens it."""
         file = next(f for name in _METADATA if (f := self._root / key / name).exists())
         metadata = json.loads(file.read_bytes())
+        self.frames = max([self.frames or 0, *metadata["shape"][:1]])
         shape, dtype = metadata["shape"][1:], metadata.get("dtype") or metadata["data_type"]
         codecs = json.dumps([metadata.get(part) for part in ("compressor", "filters", "codecs")])
         if "pickle" in codecs.lower():

@@ -1,0 +1,69 @@
+"""Timing the import of a million frames, in a process of its own so that its memory shows."""
+
+import json
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+from fleetlearn.bench.data_files import WRITERS, Rollouts
+from fleetlearn.data.step_log import StepLog
+from fleetlearn.datasets.demonstrations import Demonstrations
+from fleetlearn.datasets.importing import import_into
+from fleetlearn.datasets.options import USUAL
+from fleetlearn.progress import Progress
+
+_EPISODES, _STEPS, _OBSERVED, _ACTIONS = 5_000, 200, 16, 4
+_STATUS = Path("/proc/self/status")
+
+
+class Import(NamedTuple):
+    task: str
+    name: str
+
+    def measure(self) -> dict[str, Any]:
+        with TemporaryDirectory() as folder:
+            paths = [Path(folder, size, self.name) for size in ("small", "large")]
+            for path, episodes in zip(paths, (2, _EPISODES), strict=True):
+                path.parent.mkdir()
+                WRITERS[self.name](path, Rollouts.random(episodes, _STEPS, _OBSERVED, _ACTIONS))
+            command = [sys.executable, "-m", __name__, *map(str, paths)]
+            return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+
+
+IMPORTS = [Import("import", name) for name in WRITERS]
+
+
+def _time(small: Path, large: Path) -> dict[str, Any]:
+    """The small one loads the format's library, which is no part of the data's cost."""
+    _import(small)
+    before, cpu, start = _bytes("VmRSS"), time.process_time(), time.perf_counter()
+    log = _import(large)
+    seconds, cpu, peak = time.perf_counter() - start, time.process_time() - cpu, _bytes("VmHWM")
+    size = sum(steps.observation.nbytes + steps.action.nbytes for steps in log)
+    return {
+        "milliseconds": 1e3 * seconds,
+        "cpu_milliseconds": 1e3 * cpu,
+        "data_bytes": size,
+        "memory_ratio": (peak - before) / size if peak else None,
+    }
+
+
+def _import(path: Path) -> StepLog:
+    """Do what `train` does without a task: find the action's range, and then fill the log."""
+    log = StepLog(path.with_name("imported"))
+    import_into(log, Demonstrations([path], USUAL), Progress(quiet=True))
+    return log
+
+
+def _bytes(field: str) -> int:
+    """Only Linux tells. The peak that `getrusage` gives is inherited from the parent."""
+    found = _STATUS.exists() and re.search(rf"{field}:\s*(\d+) kB", _STATUS.read_text())
+    return 1024 * int(found[1]) if found else 0
+
+
+if __name__ == "__main__":
+    print(json.dumps(_time(*map(Path, sys.argv[1:]))))
