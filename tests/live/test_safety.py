@@ -167,7 +167,7 @@ def test_the_log_holds_what_was_really_applied_and_the_frames(rig):
     for _ in range(5):
         arm.to_report = {"applied_action": [0.125], "reward": 2.0}
         arm.next_commands(1)
-    operator.take(0)
+    operator.watch(0)
 
     view = next(operator.views())
     rig.close()

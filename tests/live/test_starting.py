@@ -3,11 +3,13 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
-from live_fleet import until
+from live_fleet import logged, until
 
 import fleetlearn as fl
 from fleetlearn.data.run_folder import RunFolder
+from fleetlearn.seeding import Stream, episode_seed
 from fleetlearn.tasks.registry import resolve_task
 
 
@@ -46,3 +48,26 @@ def test_resuming_recalls_the_options_unless_they_are_given_again(rig, tmp_path)
     assert (server.url, operator.fleet["learner"]) == (url, "off")
     before["live"]["options"]["disk_budget"] = 5.0
     assert RunFolder(rig.out).read_config() == before
+
+
+def test_hosted_robots_meet_the_episodes_of_a_lockstep_run_even_after_a_restart(rig):
+    def fail_and_reset():
+        rig.serve(task="two-routes", robots=2, hz=40, frozen=True, seed=5, resume=True)
+        operator = rig.operator()
+        until(lambda: len(operator.fleet["robots"]) == 2)
+        operator.take(1)
+        operator.mark(1, success=False)
+        until(lambda: any(r["failed"] for r in operator.fleet["robots"]))
+        operator.reset_done(1)
+        until(lambda: not any(r["failed"] for r in operator.fleet["robots"]))
+        rig.close()
+
+    fail_and_reset()
+    fail_and_reset()
+
+    starts = (log := logged(rig.out))[log.step == 0]
+    simulator = resolve_task("two-routes").open_robots(1)
+    assert starts.episode[starts.robot == 1].tolist() == [0, 1, 2, 3]
+    for robot, episode, seen in zip(starts.robot, starts.episode, starts.observation, strict=True):
+        expected = simulator.reset([0], [episode_seed(5, Stream.FLEET, robot, episode)])
+        np.testing.assert_array_equal(seen, expected[0])

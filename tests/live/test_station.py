@@ -154,6 +154,20 @@ def test_a_watched_robot_is_shown_15_times_a_second_and_a_driven_one_at_each_ste
     assert frames_and_views_in_a_second() == pytest.approx(hz)
 
 
+def test_the_log_names_who_watched_unless_they_were_away(bench):
+    seat, desk = bench.seat(), bench.desk(3)
+    bench.step(seat)
+    bench.ask(desk, wire.Watch(robot=0))
+    bench.step(seat)
+    desk.present = False
+    bench.step(seat)
+
+    log = bench.log()
+
+    assert log.watcher.tolist() == [-1, 3, -1]
+    assert log.controller.tolist() == [-1, -1, -1]
+
+
 def test_a_press_acts_at_once_and_only_once(bench):
     seat, desk = taken(bench)
     bench.send(seat)

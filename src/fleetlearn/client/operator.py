@@ -20,7 +20,7 @@ _ACK_SECONDS = 10.0
 
 
 class View(NamedTuple):
-    """One step of the robot that an operator has."""
+    """One step of the robot that an operator has or watches."""
 
     robot: int
     tick: int
@@ -46,6 +46,7 @@ class Operator(Link):
         self.fleet: Reply = {}
         """The server's last `fleet` message."""
         self._present = True
+        self._watching: int | None = None
         self._view: Reply | None = None
         self._input: wire.Input | None = None
         self._repeat_at = 0.0
@@ -58,11 +59,11 @@ class Operator(Link):
         return self.fleet["you"]["robot"] if self.fleet and self.connected else None
 
     def views(self, timeout: float | None = None) -> Iterator[View]:
-        """Yield the newest view of whichever robot is assigned, until none comes for `timeout`."""
+        """Yield the newest view of their robot, or else a watched one, until none for `timeout`."""
         while self._wait_for(lambda: self._view, timeout):
             with self._news:
                 view, self._view = self._view, None
-            if view and view["robot"] == self.robot:
+            if view and view["robot"] == (self._watching if self.robot is None else self.robot):
                 position, image = view["position"], view["image"]
                 yield View(
                     robot=view["robot"],
@@ -88,6 +89,11 @@ class Operator(Link):
     def set_present(self, present: bool) -> None:
         self._present = present
         self._request(wire.Presence(present=present))
+
+    def watch(self, robot: int | None) -> None:
+        """Get this robot's views while none is assigned. To `drive` it, `take` it first."""
+        self._watching = robot
+        self._request(wire.Watch(robot=robot))
 
     def take(self, robot: int) -> None:
         self._request(wire.Take(robot=robot))
@@ -131,6 +137,7 @@ class Operator(Link):
     def _greet(self) -> None:
         self.fleet, self._view, self._input = {}, None, None
         self._post(wire.Presence(present=self._present))
+        self._post(wire.Watch(robot=self._watching))
 
     def _hear(self, reply: Reply) -> None:
         if reply["type"] == "fleet":

@@ -215,9 +215,7 @@ class Hub:
 
     def _show(self, now: float) -> None:
         for desk in self.roster.desks.values():
-            seat = desk.seat or self.roster.seats.get(
-                -1 if desk.watching is None else desk.watching
-            )
+            seat = self.roster.in_view_of(desk)
             if self.station and seat and desk.is_owed_view(seat, now):
                 desk.outbox.put(overview.view(seat, self.station))
 

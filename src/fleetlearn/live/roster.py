@@ -35,6 +35,9 @@ class Roster:
     def desk_of(self, seat: Seat) -> Desk | None:
         return next((desk for desk in self.desks.values() if desk.seat is seat), None)
 
+    def in_view_of(self, desk: Desk) -> Seat | None:
+        return desk.seat or (None if desk.watching is None else self.seats.get(desk.watching))
+
     def check_on_operators(self, core: Fleet, now: float) -> None:
         for desk in self.desks.values():
             if desk.seat and desk.is_gone(now):

@@ -27,10 +27,10 @@ from fleetlearn.live.hub import Hub
 from fleetlearn.live.listening import listen, url_of, web_server
 from fleetlearn.live.options import Options
 from fleetlearn.live.tokens import Tokens
-from fleetlearn.live.volunteer import run_robot
+from fleetlearn.live.volunteer import take_part
 from fleetlearn.progress import Progress
 from fleetlearn.report.page import write_report
-from fleetlearn.seeding import Stream, derive_seed
+from fleetlearn.seeding import Stream, episode_seed
 
 _POLL_SECONDS = 0.1
 _logger = logging.getLogger(__name__)
@@ -80,11 +80,12 @@ class Server:
             stack.callback(sys.setswitchinterval, sys.getswitchinterval())
             sys.setswitchinterval(0.0005)
             self._hub = Hub(charter)
-            self._steps_before = int(self._hub.recorder.steps)
+            names = [f"sim-{n}" for n in range(charter.settings.robots if charter.task else 0)]
+            hosted = {name: self._hub.recorder.number_of("robot", name) for name in names}
             listeners = {public: charter.options} | ({private: plain} if charter.task else {})
             _start(stack, self._ending, self._run, listeners)
-            for robot in range(charter.settings.robots if charter.task else 0):
-                _start(stack, self._parking, self._host, robot, url_of(private, plain))
+            for name, robot in hosted.items():
+                _start(stack, self._parking, self._host, name, robot, url_of(private, plain))
             self._closer = stack.pop_all()
         return self
 
@@ -148,21 +149,22 @@ class Server:
             for chore in chores:
                 chore.cancel()
 
-    def _host(self, robot: int, url: str) -> None:
-        charter, name = self._charter, f"sim-{robot}"
+    def _host(self, name: str, robot: int, url: str) -> None:
+        charter = self._charter
         assert charter.task
-        # Its place in the run is part of the seed, so that a resumed run meets new episodes.
-        seed = derive_seed(charter.settings.seed, Stream.FLEET, robot, self._steps_before)
+        while not (station := self._hub.station):
+            if self._parking.wait(_POLL_SECONDS):
+                return
+
+        def seed_of(episodes_so_far: int) -> int:
+            """As in a lockstep run, so that the report can replay an episode from the log."""
+            # The server hears of an episode's end only with the first step of the next.
+            episode = int(station.core.ledger.episode[robot]) + bool(episodes_so_far)
+            return episode_seed(charter.settings.seed, Stream.FLEET, robot, episode)
+
         token = self._door.issue_for_hosted(name)
         try:
-            run_robot(
-                server=url,
-                task=charter.task,
-                hz=charter.hz,
-                seed=seed,
-                token=token,
-                until=self._parking,
-            )
+            take_part(charter.task, seed_of, self._parking, hz=charter.hz, server=url, token=token)
         except FleetlearnError as error:
             _logger.warning("%s has left the fleet. %s", name, error)
 

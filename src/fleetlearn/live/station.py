@@ -145,10 +145,8 @@ class Station:
 
     def _command(self, seats: Sequence[Seat], grounded: np.ndarray) -> None:
         desks, now = self.roster.assigned, self.clock()
-        watched = {desk.watching for desk in self.roster.desks.values() if not desk.seat}
-        for desk in desks.values():
-            if desk.seat in seats:
-                self._answer(desk, desk.seat, now)
+        watched = set(map(self.roster.in_view_of, self.roster.desks.values()))
+        self._hear_desks(seats, now)
         modes, actions = self.core.command(_ids(seats), grounded)
         rows = zip(seats, modes.tolist(), moves(modes).tolist(), actions, strict=True)
         for seat, mode, moving, action in rows:
@@ -160,8 +158,16 @@ class Station:
                 action = self.core.amend(seat.robot, seat.ease(action, driver))
             # A reset may move a robot to its start, so it too waits for a stop to be lifted.
             seat.told_to_reset = bool(seat.mended or seat.verdict) and not self._is_stopped(seat)
-            wants_frame = bool(desk) or (seat.robot in watched and seat.frame_pace.is_due(now))
+            wants_frame = bool(desk) or (seat in watched and seat.frame_pace.is_due(now))
             seat.command(action if moving else None, now, wants_frame=wants_frame)
+
+    def _hear_desks(self, seats: Sequence[Seat], now: float) -> None:
+        for desk in self.roster.desks.values():
+            seat = self.roster.in_view_of(desk)
+            if seat and desk.seat and seat in seats:
+                self._answer(desk, seat, now)
+            elif seat and desk.present and seat in seats:
+                self.core.watch(supervisor=desk.number, robot=seat.robot)
 
     def _answer(self, desk: Desk, seat: Seat, now: float) -> None:
         action, tick = desk.take_action(now), int(self.core.ledger.tick[seat.robot])
