@@ -42,7 +42,7 @@ class Rollouts(NamedTuple):
 
 
 def _csv(path: Path, data: Rollouts) -> None:
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for name, values in data.flat().items():
         numbered = enumerate(values.T) if values.ndim > 1 else ()
         columns |= {f"{name}_{k}": entry for k, entry in numbered} or {name: values}
@@ -138,7 +138,8 @@ def _lerobot(path: Path, data: Rollouts, version: int) -> None:
 
 
 def _run(path: Path, data: Rollouts) -> None:
-    folder, spaces = RunFolder(path), Spaces(*(Box(-1, 1, part.shape[2:]) for part in data))
+    folder = RunFolder(path)
+    spaces = Spaces(Box(-1, 1, data.seen.shape[2:]), Box(-1, 1, data.done.shape[2:]))
     folder.write_config(
         {"task": "", "method": {}, "supervisors": [], "settings": {}, "spaces": spaces.to_json()}
     )

@@ -88,7 +88,7 @@ class _Sieve:
 
     def conclude(self) -> list[str]:
         data, first, kept = self._data, self._data.recordings[0], self._kept
-        broken, worst = listed(self._labels[self._broken].tolist(), 8), self._clipped.argmax()
+        broken, worst = listed(self._labels[self._broken].tolist(), 8), int(self._clipped.argmax())
         if not self._frames:
             fault = NO_FRAMES
         elif not kept:

@@ -97,9 +97,9 @@ def _open_folder(path: Path, options: DataOptions) -> Source:
     kind = _kind_of_folder(path)
     if kind == "minari":
         return Minari(path, options, path / "data" if (path / "data").is_dir() else path)
-    return {"lerobot": LeRobot, "zarr": ZarrStore, "imitation": ImitationFolder}[str(kind)](
-        path, options
-    )
+    if kind == "lerobot":
+        return LeRobot(path, options)
+    return ZarrStore(path, options) if kind == "zarr" else ImitationFolder(path, options)
 
 
 def _open_file(path: Path, options: DataOptions) -> Source:

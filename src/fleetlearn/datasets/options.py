@@ -33,7 +33,7 @@ class DataOptions:
     def __post_init__(self) -> None:
         for name, kind, least in (("data_hz", Real, 0.01), ("picture_height", Integral, 16)):
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, kind) and value >= least):
+            if value is not None and not (isinstance(getattr(self, name), kind) and value >= least):
                 flag = "--" + name.replace("_", "-")
                 raise FleetlearnError(f"{flag} must be a number from {least} up, not {value!r}.")
 

@@ -77,7 +77,7 @@ class Part:
         resized = np.empty((len(images), *shape), np.float32)
         for row, channel in np.ndindex(planes.shape[:2]):
             plane = Image.fromarray(planes[row, channel])
-            resized[row, ..., channel] = plane.resize(size, Image.Resampling.BILINEAR)
+            resized[row, ..., channel] = np.asarray(plane.resize(size, Image.Resampling.BILINEAR))
         return resized.round().reshape(len(images), self.size)
 
 

@@ -1,6 +1,6 @@
 """One source as rows of the log."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -10,6 +10,7 @@ from gymnasium.spaces import Box, Dict, Space
 from fleetlearn.data.steps import NO_POLICY, NOBODY, UNREPORTED, Ending, Mode, Steps
 from fleetlearn.datasets.choice import choose_action, choose_observation, choose_signals
 from fleetlearn.datasets.flags import as_flags
+from fleetlearn.datasets.gathering import gathered
 from fleetlearn.datasets.meaning import Meaning, camera_names
 from fleetlearn.datasets.names import ENDINGS, short
 from fleetlearn.datasets.parts import entry_names, join
@@ -30,8 +31,8 @@ class Recording(Protocol):
     frames: int | None
     """How many it has, if it says."""
     meaning: Meaning
-    observation_labels: Sequence[str]
-    action_labels: Sequence[str]
+    observation_labels: list[str]
+    action_labels: list[str]
     """One for each number."""
     used: dict[str, list[str]]
     """The columns that are read, by role, and those that are `unused`."""
@@ -64,7 +65,7 @@ class Foreign:
         self.action_labels = [label for part in self._action for label in part.labels]
         vector = Box(-np.inf, np.inf, (len(self.observation_labels),))
         entries = [(short(n), Box(0, 255, shape, np.uint8)) for n, shape in cameras.items()]
-        self.observation_space = (
+        self.observation_space: Space = (
             Dict([("state", vector)][: len(numbers)] + entries) if cameras else vector
         )
         joined = len(numbers) > 1 and any(part.size > 1 for part in numbers)
@@ -168,29 +169,4 @@ class Foreign:
         names = list(dict.fromkeys(names))
         width = sum(self._source.columns[name].size for name in names)
         rows = max(_BLOCK_BYTES // (4 * width + _BOOKKEEPING_BYTES), 1)
-        return _gathered(self._source.read(names, rows), rows // 2)
-
-
-def _gathered(blocks: Iterable[Block], least: int) -> Iterator[Block]:
-    """Join small blocks, since much of the work costs the same for any number of rows."""
-    waiting: list[Block] = []
-    count = 0
-    for block in filter(len, blocks):
-        waiting.append(block)
-        if (count := count + len(block)) >= least:
-            yield _concatenate(waiting)
-            waiting, count = [], 0
-    if waiting:
-        yield _concatenate(waiting)
-
-
-def _concatenate(blocks: Sequence[Block]) -> Block:
-    if len(blocks) == 1:
-        return blocks[0]
-    ending = [block.final for block in blocks if block.last.any()]
-    known = [name for name in blocks[0].values if ending and all(name in f for f in ending)]
-    return Block(
-        {name: np.concatenate([b.values[name] for b in blocks]) for name in blocks[0].values},
-        np.concatenate([block.last for block in blocks]),
-        {name: np.concatenate([final[name] for final in ending]) for name in known},
-    )
+        return gathered(self._source.read(names, rows), rows // 2)

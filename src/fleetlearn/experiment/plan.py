@@ -114,7 +114,7 @@ class Plan:
                 "Opening a run never imports code by itself. Name the supervisors of "
                 f"{folder.path} again with --supervisors {_brief(config['supervisors'])}."
             )
-        was = {"data": []} | recorded | config | describe_options(USUAL)
+        was: dict[str, Any] = {"data": []} | recorded | config | describe_options(USUAL)
         with reading(folder.config_file):
             was |= config.get("data_options", {})
             data = data or as_paths(was["data"])

@@ -56,6 +56,9 @@ def headline(runs: Sequence[Digest]) -> Headline:
         meaning, show = "success alone", _percent
     elif score := _score(runs, name := "mean_return"):
         meaning, show = "return alone", format_number
+    elif summary := runs[0].summary:
+        taught = f"{summary['demonstration_steps']:,} demonstration steps and {help_taken}"
+        return Headline("…", "not tried alone", f"After {taught}. Try it with eval --task.")
     else:
         return Headline("…", "unfinished", f"{help_taken} so far. Go on with --resume.")
     if all(run.curve[-1].tick == 0 for run in runs):

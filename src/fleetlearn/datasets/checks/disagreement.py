@@ -11,15 +11,15 @@ from fleetlearn.datasets.checks.finding import Finding, finding
 
 _MOST_KEPT = 30_000
 _MOST_NUMBERS = 2**20
-_PLACES = 1_000
-_LEAST_EPISODES, _MOST_EPISODES = 6, 24
+_PLACES = 1_500
+_LEAST_EPISODES, _ENOUGH_EPISODES, _MOST_EPISODES = 6, 10, 24
 _NEAR = 0.3
 """How far apart two observations may be, as a root mean square of standard deviations."""
 _GAP = 0.5
 """How far apart two ways of acting must be, in standard deviations."""
 _LEAST_SURPRISE = 0.2
-_EXPLAINED = 0.4
-_LEAST_SHARE = 0.005
+_MOST_DIRECTIONS = 8
+_LEAST_SHARE = 0.002
 _EXAMPLES = 5
 
 
@@ -51,10 +51,11 @@ class Disagreement:
         done /= _surprise(seen, done)
         varying, norms = np.count_nonzero(seen.any(axis=0)), (seen**2).sum(axis=1)
         places, forks = self._rng.permutation(len(rows))[:_PLACES], []
+        least = np.clip(2 * (varying + 1), _LEAST_EPISODES, _ENOUGH_EPISODES)
         for place in places if seen.shape[1] else ():
-            distances = norms - 2 * seen @ seen[place] + norms[place]
+            distances = norms + norms[place] - np.einsum("ij,j", seen, 2 * seen[place])
             near = _neighbours(distances, rows.episode, _NEAR**2 * varying)
-            if len(near) >= _LEAST_EPISODES and (fork := _fork(seen[near], done[near])):
+            if len(near) >= least and (fork := _fork(seen[near], done[near])):
                 forks.append((fork[0], self._example(rows[[place]], rows[near], *fork[1:])))
         if (share := len(forks) / len(places)) >= _LEAST_SHARE:
             examples = [example for _, example in sorted(forks, key=lambda f: -f[0])[:_EXAMPLES]]
@@ -114,9 +115,17 @@ def _fork(
     upper = values > ranked[fewest - 1 + place, entry]
     if gap < _GAP or gap < 3 * max(values[upper].std(), values[~upper].std()):
         return None
+    return None if _is_separable(seen, upper) else (gap, int(entry), upper)
+
+
+def _is_separable(seen: Float[np.ndarray, "near obs"], upper: Bool[np.ndarray, " near"]) -> bool:
+    """Whether a plane parts the two groups, as it does for one demonstrator who switches."""
+    from scipy.optimize import linprog  # Slow to load, and most data never gets here.
+
     directions, sizes, _ = np.linalg.svd(seen - seen.mean(axis=0), full_matrices=False)
-    directions, side = directions[:, sizes > 1e-4][:, : count // 4], upper - upper.mean()
-    unexplained = 1 - ((side @ directions) ** 2).sum() / (side**2).sum()
-    # Any direction explains a little by chance.
-    unexplained *= (count - 1) / (count - 1 - directions.shape[1])
-    return (gap, int(entry), upper) if 1 - unexplained < _EXPLAINED else None
+    # With more directions than half the points, a plane parts most groups (Cover, 1965).
+    directions = directions[:, sizes > 1e-4][:, : min(len(seen) // 2 - 1, _MOST_DIRECTIONS)]
+    sides = np.column_stack([directions, np.ones(len(seen))]) * np.where(upper, 1, -1)[:, None]
+    return linprog(
+        np.zeros(sides.shape[1]), sides, -np.ones(len(seen)), bounds=(None, None)
+    ).success

@@ -52,7 +52,8 @@ class Idleness:
         self._last, action = steps[[-1]], rows.action
         # Zero is no pause where it is merely the first of several choices.
         self._continuous |= action.shape[1] > 1 or bool((action != action.round()).any())
-        linked, zero = np.diff(rows.episode) == 0, ~action.any(axis=1) & self._continuous
+        linked = np.diff(rows.episode) == 0
+        zero = (np.count_nonzero(action, axis=1) == 0) & self._continuous
         still = self._observation.is_still(rows.observation, linked)
         still &= self._action.is_still(action, linked)
         idle = linked & (still | (zero[1:] & zero[:-1]))

@@ -14,6 +14,7 @@ from fleetlearn.datasets.formats.boundaries import Rows
 from fleetlearn.datasets.formats.lerobot_index import read_index
 from fleetlearn.datasets.formats.parquet_table import describe_parquet, scan_parquet
 from fleetlearn.datasets.formats.video import Player, video_shape
+from fleetlearn.datasets.gathering import gathered
 from fleetlearn.datasets.options import DataOptions
 from fleetlearn.datasets.source import Block, Column, Source, listed
 
@@ -56,18 +57,22 @@ class LeRobot(Source):
 
     def _scan(self, names: Sequence[str], rows: int) -> Iterator[Rows]:
         columns = {name: self.columns[name] for name in (*names, _EPISODE, _FRAME)}
-        for file in self._files:
-            yield from scan_parquet(self.path / file, columns, rows)
+        parts = (
+            part for file in self._files for part in scan_parquet(self.path / file, columns, rows)
+        )
+        unmarked = (Block(part, np.zeros(len(part[_FRAME]), bool)) for part in parts)
+        return (dict(block.values) for block in gathered(unmarked, rows // 2))
 
     def _find_ends(self, values: Rows, after: Rows | None) -> np.ndarray:
         episodes, frames = (
             np.diff(values[name].ravel(), append=after[name].flat[0] if after else -1)
             for name in (_EPISODE, _FRAME)
         )
-        if (frames[episodes == 0] <= 0).any() or (episodes[: None if after else -1] < 0).any():
+        backwards = np.where(episodes == 0, frames <= 0, episodes < 0)[: None if after else -1]
+        if backwards.any():
             raise self.complaint(
-                f"has frames out of the order of {_EPISODE} and {_FRAME}, near episode "
-                f"{values[_EPISODE].flat[0]}. Sort its data files, or export it again."
+                f"has frames out of the order of {_EPISODE} and {_FRAME}, in episode "
+                f"{values[_EPISODE].flat[backwards.argmax()]}. Sort its data files, or export it again."
             )
         if (frames[episodes == 0] > 1).any():
             self.warnings["uneven_steps"] = f"Frames are missing: {_FRAME} skips some numbers."

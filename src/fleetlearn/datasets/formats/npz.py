@@ -37,7 +37,7 @@ class Npz(Arrays):
         """Join the first two axes if they are episodes and steps."""
         arrays, actions = self._arrays, self._actions()
         seen = names.find_vector(arrays, names.OBSERVATION) or self.options.observation_columns
-        shape = arrays[actions[0]].shape[:2] if actions else ()
+        shape: tuple[int, ...] = arrays[actions[0]].shape[:2] if actions else ()
         if len(shape) < 2 or shape[1] < 2 or names.find_one(arrays, names.EPISODE):
             return None
         fitting = shape, (shape[0], shape[1] + 1)

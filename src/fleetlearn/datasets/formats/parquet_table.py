@@ -1,6 +1,7 @@
 """Parquet files, read a few rows at a time."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
@@ -31,14 +32,14 @@ class ParquetTable(Table):
 
 
 def describe_parquet(path: Path) -> dict[str, Column]:
-    with interpreting(path), _open(path) as file:
+    with _open(path) as file:
         empty = pa.RecordBatch.from_pylist([], file.schema_arrow)
         sample = next(file.iter_batches(_SAMPLE_ROWS, use_threads=False), empty)
         return {name: describe(array) for name, array in leaves(sample).items()}
 
 
 def scan_parquet(path: Path, columns: Mapping[str, Column], rows: int) -> Iterator[Rows]:
-    with interpreting(path), _open(path) as file:
+    with _open(path) as file:
         start = 0
         for batch in file.iter_batches(rows, columns=list(columns), use_threads=False):
             arrays, values = leaves(batch), {}
@@ -52,6 +53,8 @@ def scan_parquet(path: Path, columns: Mapping[str, Column], rows: int) -> Iterat
             yield values
 
 
-def _open(path: Path) -> pq.ParquetFile:
-    # Without a buffer, a whole row group is read at once, and one may hold the whole file.
-    return pq.ParquetFile(path, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+@contextmanager
+def _open(path: Path) -> Iterator[pq.ParquetFile]:
+    with interpreting(path), pa.OSFile(str(path)) as file:
+        # Without a buffer, a whole row group is read at once, and one may hold the whole file.
+        yield pq.ParquetFile(file, buffer_size=_BUFFER_BYTES, pre_buffer=False)
