@@ -78,7 +78,7 @@ def test_after_kill_9_clients_come_back_to_all_that_was_acknowledged(rig):
     with command("serve", "--out", rig.out, "--resume") as server:
         assert address(server) == rig.url
         free.await_mode("policy")
-        until(lambda: stopped.robot.connected and operator.fleet)
+        until(lambda: stopped.robot.connected and operator.connected)
         assert stopped.holds()
         operator.lift(0)
         stopped.await_mode("policy")

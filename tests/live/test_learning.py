@@ -91,17 +91,18 @@ def test_a_learner_that_dies_is_replaced_and_a_pinned_version_stays_live(rig, tm
 
 def study(folder, actions, method=CLONER, **changes):
     """Put these human actions in the log, and start a learner on it in this process."""
-    append(folder, actions)
+    # An action that equals the observation would be known without any training.
+    append(folder, -actions, actions)
     job = {"seed": 0, "horizon": 1, "next_version": 0, "to_beat": None, "interval": 0}
     job |= {"run": folder, "method": method, "spaces": LINE, "memory": 10**9} | changes
     return (news for news in Study(Job(**job)).pursue() if news["kind"] != "training")
 
 
-def append(folder, actions, **columns):
+def append(folder, observations, actions, **columns):
     log = RunFolder(folder).steps
     ticks = sum(map(len, log)) + np.arange(len(actions))
     with log:
-        log.append(rows(actions, actions, tick=ticks, step=ticks, **columns), {})
+        log.append(rows(observations, actions, tick=ticks, step=ticks, **columns), {})
 
 
 def test_a_version_that_is_worse_on_held_out_steps_is_not_offered(tmp_path):
@@ -129,7 +130,8 @@ def test_short_of_memory_the_learner_keeps_a_sample_of_the_whole_run(tmp_path):
 
 def test_no_transition_crosses_a_step_that_was_held_out_or_discarded(tmp_path):
     count = 400
-    append(tmp_path, np.arange(count), mode=np.where(np.arange(count) % 50 < 30, Mode.HUMAN, 0))
+    numbers = np.arange(count)
+    append(tmp_path, numbers, numbers, mode=np.where(numbers % 50 < 30, Mode.HUMAN, 0))
     discard = {"robot": 0, "first_tick": 100, "last_tick": 129, "first_version": 0}
     (folder := RunFolder(tmp_path)).record_event(0, "discarded", **discard)
     feed, data = Feed(folder, Shares(), PLAIN, LINE), Transitions(LINE)
