@@ -35,7 +35,7 @@ class Demonstrations:
     ) -> None:
         """`spaces` and `step_seconds` are those of the robots that the data is for, if known."""
         if not paths:
-            raise FleetlearnError("There is no data. Name a file or a folder with --data.")
+            raise FleetlearnError("There is no data. Name a file or a folder that holds some.")
         self.recordings: list[Recording] = []
         self.known_spaces = spaces
         self.meaning = Meaning.of(spaces) if spaces else Meaning()

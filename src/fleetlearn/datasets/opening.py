@@ -26,6 +26,7 @@ from fleetlearn.robots.spaces import Spaces
 _MAX_DEPTH = 4
 _MAX_FILES = 10_000
 _MAX_FRAMES = 10**8
+_LOGS = ("log", "demonstrations")
 _PICKLES = (".pkl", ".pickle")
 _TABLES = (".csv", ".tsv", ".csv.gz")
 _SUFFIXES = (*_TABLES, *_PICKLES, ".parquet", ".npz", ".hdf5", ".h5", ".zarr.zip")
@@ -52,6 +53,9 @@ def find_data(path: Path) -> list[Path]:
     if not path.exists():
         near = suggest(path.name, (other.name for other in path.parent.glob("*")))
         raise FleetlearnError(f"There is no file or folder {path}.{near}")
+    for part in (path, path.parent):
+        if part.name in _LOGS and _kind_of_folder(part.parent) == "run":
+            raise FleetlearnError(f"{path} is only a part of a run. Name all of it: {part.parent}")
     if path.is_file() or _kind_of_folder(path):
         return [path]
     found = []
@@ -86,9 +90,7 @@ def _walk(folder: Path, depth: int) -> Iterator[Path]:
 
 
 def _kind_of_folder(path: Path) -> str | None:
-    if (path / "config.json").is_file() and any(
-        (path / n).is_dir() for n in ("log", "demonstrations")
-    ):
+    if (path / "config.json").is_file() and any((path / n).is_dir() for n in _LOGS):
         return "run"
     return next((kind for marker, kind in _MARKERS.items() if (path / marker).exists()), None)
 

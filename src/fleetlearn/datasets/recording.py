@@ -136,7 +136,10 @@ class Foreign:
 
     def _flags(self, block: Block) -> dict[str, np.ndarray]:
         flags = {role: name for role, name in self._signals.items() if role != "reward"}
-        return {role: as_flags(block.values[n], self.path, n) for role, n in flags.items()}
+        values = {role: block.values[name] for role, name in flags.items()}
+        if "success" in values:  # Often left empty until an episode's end.
+            values["success"] = np.nan_to_num(values["success"])
+        return {role: as_flags(values[role], self.path, name) for role, name in flags.items()}
 
     def _label(self, block: Block, flags: Mapping[str, np.ndarray], **columns: np.ndarray) -> Steps:
         count, action = len(block), join(self._action, block.values)

@@ -94,7 +94,9 @@ class Source(ABC):
 
     def listing(self) -> str:
         shown = [
-            name + (f" ({'×'.join(map(str, column.shape))})" if column.size > 1 else "")
+            name
+            + (f" ({'×'.join(map(str, column.shape))})" if column.size > 1 else "")
+            + " (text)" * column.is_text
             for name, column in self.columns.items()
         ]
         return f"It has {listed(shown) or 'no columns'}."

@@ -71,8 +71,8 @@ class LeRobot(Source):
         backwards = np.where(episodes == 0, frames <= 0, episodes < 0)[: None if after else -1]
         if backwards.any():
             raise self.complaint(
-                f"has frames out of the order of {_EPISODE} and {_FRAME}, in episode "
-                f"{values[_EPISODE].flat[backwards.argmax()]}. Sort its data files, or export it again."
+                f"has frames out of the order of {_EPISODE} and {_FRAME}, in "
+                f"episode {values[_EPISODE].flat[backwards.argmax()]}. Sort or export it again."
             )
         if (frames[episodes == 0] > 1).any():
             self.warnings["uneven_steps"] = f"Frames are missing: {_FRAME} skips some numbers."
