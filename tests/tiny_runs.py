@@ -18,6 +18,7 @@ from fleetlearn.learners.rounds import Rounds
 from fleetlearn.policies.diffusion import DiffusionPolicy
 from fleetlearn.policies.energy import EnergyPolicy
 from fleetlearn.policies.langevin import LangevinPolicy
+from fleetlearn.policies.mixture import MixturePolicy
 from fleetlearn.policies.transformer import TransformerPolicy
 
 
@@ -30,7 +31,7 @@ def shrink(method):
         return replace(method, policy=replace(method.policy, **sizes), objective=objective)
     if isinstance(method.policy, EnergyPolicy):
         sizes |= {"components": 4}
-    if isinstance(method.policy, DiffusionPolicy | TransformerPolicy):
+    if isinstance(method.policy, DiffusionPolicy | MixturePolicy | TransformerPolicy):
         sizes |= {"depth": 1}
     if isinstance(method.policy, LangevinPolicy):
         sizes |= {"depth": 2, "chains": 16, "steps": 4, "finalists": 4}

@@ -31,6 +31,7 @@ from fleetlearn.policies.diffusion import DiffusionPolicy
 from fleetlearn.policies.energy import EnergyPolicy
 from fleetlearn.policies.explicit import ExplicitPolicy
 from fleetlearn.policies.langevin import LangevinPolicy
+from fleetlearn.policies.mixture import MixturePolicy
 from fleetlearn.policies.scaling import shape_of
 from fleetlearn.policies.span import PLAIN, Span
 from fleetlearn.policies.stochastic import GaussianPolicy, SquashedPolicy
@@ -50,7 +51,7 @@ class Method:
     gate: Gate
     watched: bool = False
     """Whether people also watch the robots, and take over when they choose."""
-    effort_of: "Method | None" = None
+    effort_of: Method | None = None
     """If given, the human budget is spread evenly, and defaults to what this method spends."""
 
     @property
@@ -119,7 +120,7 @@ IIFL_LANGEVIN = Method(
     ),
     gate=WhenUncertain(),
 )
-MDN = replace(IIFL, name="mdn", policy=EnergyPolicy(tilt_width=0), objective=likelihood)
+MDN = replace(IIFL, name="mdn", policy=MixturePolicy(), objective=likelihood)
 DIFFUSION = replace(IIFL, name="diffusion", policy=DiffusionPolicy(), objective=denoising)
 BET = replace(IIFL, name="bet", policy=TransformerPolicy(), objective=bin_and_offset)
 BC = Method(

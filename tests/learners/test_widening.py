@@ -32,8 +32,8 @@ def widened(span, parts):
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("span", [Span(3, 4), Span(1, 2), Span(2, 1)])
-def test_no_chunk_crosses_a_change_of_controller_or_episode(span, seed):
+@pytest.mark.parametrize(("span", "horizon"), [(Span(3, 3), 6), (Span(1, 2), 4), (Span(2, 1), 1)])
+def test_no_chunk_crosses_a_change_of_controller_or_episode(span, horizon, seed):
     log = fleet_log(seed)
 
     wide = widened(span, [log])
@@ -48,7 +48,7 @@ def test_no_chunk_crosses_a_change_of_controller_or_episode(span, seed):
             ):
                 break
             expected.append(later)
-        assert chunk.tolist() == (expected + expected[-1:] * span.chunk)[: span.chunk]
+        assert chunk.tolist() == (expected + expected[-1:] * horizon)[:horizon]
 
 
 @pytest.mark.parametrize("seed", range(4))

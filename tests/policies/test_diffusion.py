@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fleetlearn.policies.contract import Memory
-from fleetlearn.policies.diffusion import DiffusionPolicy
+from fleetlearn.policies.diffusion import GAIN, DiffusionPolicy
 
 DEVIATION = 0.3
 
@@ -20,8 +20,9 @@ class ExactDenoiser(eqx.Module):
 
     def __call__(self, context, noisy, angle):
         cos, sin = jnp.cos(angle), jnp.sin(angle)
-        surprise = (noisy - cos * self.mean) / ((cos * DEVIATION) ** 2 + sin**2)
-        action, noise = self.mean + cos * DEVIATION**2 * surprise, sin * surprise
+        mean, variance = GAIN * self.mean, (GAIN * DEVIATION) ** 2
+        surprise = (noisy - cos * mean) / (cos**2 * variance + sin**2)
+        action, noise = mean + cos * variance * surprise, sin * surprise
         return cos * noise - sin * action
 
 

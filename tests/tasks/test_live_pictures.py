@@ -39,7 +39,6 @@ def test_the_robot_goes_the_way_that_the_pointer_aims(name):
             assert np.linalg.norm(move) == pytest.approx(aim.reach, rel=0.2)
 
 
-@pytest.mark.skipif(sys.version_info >= (3, 12), reason="MetaDrive needs Python 3.11")
 def test_the_road_turns_round_a_car_that_stays_put_and_looking_changes_nothing():
     task = resolve_task("metadrive")
     (steering, _), leftwards = task.controls.axes, np.float32([[0.3, 1.0]])

@@ -15,8 +15,6 @@ from fleetlearn.tasks.metadrive.driver import Driver
 from fleetlearn.tasks.metadrive.state import SIGHT, CarState
 from fleetlearn.tasks.metadrive.world import TUNING_MAPS, Road, lane_outlines
 
-simulated = pytest.mark.skipif(sys.version_info >= (3, 12), reason="too new for MetaDrive")
-
 SEED = 9
 OPEN_ROAD = CarState(0, 0, 0, 30 / 3.6, 5.25, 0, 0, 3.5, 1, 0, *[SIGHT] * 7, 0)
 
@@ -71,7 +69,6 @@ def scene_of(observation, env):
     return Scene(observation=observation, env=env, robot=0, episode=0, step=0, episode_seed=0)
 
 
-@simulated
 def test_a_crash_goes_exactly_as_in_plain_metadrive_whatever_ran_before(road, tmp_path):
     drive(road, SEED + 1, lambda *_: [0.02, 1.0])
     actions, rows, info = drive(road, SEED + 700, recklessly)
@@ -85,7 +82,6 @@ def test_a_crash_goes_exactly_as_in_plain_metadrive_whatever_ran_before(road, tm
     assert info == {"training_reward": -5.0, "cost": 1.0, "is_success": False}
 
 
-@simulated
 def test_the_driver_arrives_unharmed_and_stays_within_the_outlines(road):
     places = []
 
@@ -104,7 +100,6 @@ def test_the_driver_arrives_unharmed_and_stays_within_the_outlines(road):
     assert inside.mean() > 0.99  # the outlines of neighbouring bends leave slivers
 
 
-@simulated
 def test_a_worker_drives_quietly_with_no_jax_opencv_or_network(road, tmp_path, monkeypatch, capfd):
     for name in ("cv2", "jax"):
         (tmp_path / f"{name}.py").write_text("raise ImportError('libGL.so.1: no such file')")
@@ -129,7 +124,6 @@ def test_a_worker_drives_quietly_with_no_jax_opencv_or_network(road, tmp_path, m
     assert capfd.readouterr() == ("", "")
 
 
-@simulated
 def test_a_road_says_when_another_took_the_engine(road):
     road.reset(seed=SEED)
     with closing(Road(TUNING_MAPS)) as other:
@@ -138,23 +132,15 @@ def test_a_road_says_when_another_took_the_engine(road):
             road.step(np.zeros(2))
 
 
-def test_a_python_too_new_is_named(monkeypatch):
-    with monkeypatch.context() as patched:
-        patched.setattr(sys, "version_info", (3, 13, 0))
-        with pytest.raises(FleetlearnError, match=r"Python 3\.13 is too new .* Python 3\.11"):
-            Road(TUNING_MAPS)
-
-
-@simulated
-@pytest.mark.parametrize("found", [None, "0.2.6"])
-def test_a_missing_or_wrong_metadrive_comes_with_the_command(monkeypatch, found):
+@pytest.mark.parametrize(("found", "cause"), [(None, "too new"), ("0.2.6", "0.2.6 is installed")])
+def test_a_missing_or_wrong_metadrive_comes_with_the_command(monkeypatch, found, cause):
     def version(name):
         if found is None:
             raise metadata.PackageNotFoundError(name)
         return found
 
     monkeypatch.setattr(metadata, "version", version)
-    with pytest.raises(FleetlearnError, match=r"pip install 'fleetlearn\[metadrive\]'"):
+    with pytest.raises(FleetlearnError, match=rf"{cause}.* pip install 'fleetlearn\[metadrive\]'"):
         Road(TUNING_MAPS)
 
 

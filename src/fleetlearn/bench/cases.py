@@ -31,7 +31,7 @@ class Learning:
         return self.method.name
 
     @property
-    def effort_of(self) -> "Learning | None":
+    def effort_of(self) -> Learning | None:
         """The case whose human steps are this one's budget."""
         model = None if "human_budget" in self.options else self.method.effort_of
         return replace(self, method=model) if model else None

@@ -144,7 +144,7 @@ def _time_baseline(python: str | Path, script: str | Path | None, workload: str)
     finished = subprocess.run(command, capture_output=True, text=True, check=False)
     try:
         return float(json.loads(finished.stdout)["seconds"])
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         reason = (finished.stderr.strip() or "it printed no time").splitlines()[-1]
         raise FleetlearnError(
             f"The baseline failed: {reason}. Check --baseline, and name a Python that has torch "

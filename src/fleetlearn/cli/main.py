@@ -59,7 +59,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.unraisablehook = usual_hook
 
 
-def _repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+def _repeat_lost_interrupt(lost: sys.UnraisableHookArgs) -> None:
     """Python drops a Ctrl-C that lands in a garbage collector's callback, and JAX has one."""
     if issubclass(lost.exc_type, KeyboardInterrupt):
         threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()

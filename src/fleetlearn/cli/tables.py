@@ -13,7 +13,7 @@ def score_rows(scores: Mapping[str, Any]) -> dict[str, Any]:
     return {f"{name} alone": (scores[name], scores[f"{name}_interval"]) for name in names}
 
 
-def print_result(result: "Result") -> None:
+def print_result(result: Result) -> None:
     summary = result.summary
     scores = score_rows(summary["autonomous"]) if summary["autonomous"] else {}
     totals = ("human_steps", "demonstration_steps", "hard_resets", "idle_steps", "rohe")

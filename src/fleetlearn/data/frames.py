@@ -56,7 +56,7 @@ class Frames:
     def seal(self) -> None:
         self._journal.seal()
 
-    def reader(self) -> "FrameReader":
+    def reader(self) -> FrameReader:
         return FrameReader(self._folder, self._journal.follow())
 
 

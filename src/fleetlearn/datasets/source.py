@@ -127,7 +127,7 @@ def interpreting(path: Path) -> Iterator[None]:
     """Each format's library has errors of its own for a broken file. Make one message of any."""
     try:
         yield
-    except (FleetlearnError, MemoryError):
+    except FleetlearnError, MemoryError:
         raise
     except Exception as error:
         reason = f"{error} is missing" if isinstance(error, KeyError) else str(error).strip()

@@ -18,6 +18,7 @@ from fleetlearn.learners.objectives import Objective, check_objective
 from fleetlearn.policies.contract import Policy, Shape
 from fleetlearn.policies.scaling import Scaling
 from fleetlearn.policies.version import PolicyVersion, noise_for
+from fleetlearn.policies.vision import Sight
 from fleetlearn.policies.weights import Weights, fill_arrays, initial_weights, name_arrays
 from fleetlearn.progress import Progress
 from fleetlearn.robots.spaces import Spaces
@@ -61,7 +62,7 @@ class Aggregate:
 
     def start(
         self, policy: Policy, objective: Objective, spaces: Spaces, seed: int, horizon: int
-    ) -> "AggregatingLearner":
+    ) -> AggregatingLearner:
         return AggregatingLearner(self, policy, objective, spaces, seed)
 
 
@@ -165,8 +166,9 @@ class AggregatingLearner:
     def _prepare(self, weights: Weights, rng: np.random.Generator) -> Weights:
         if not hasattr(self._policy, "prepare"):
             return weights
-        actions = np.asarray(jax.vmap(weights.scaling.action)(jnp.asarray(self._labels.actions)))
-        return replace(weights, networks=self._policy.prepare(weights.networks, actions, rng))
+        labels = Sight(self._labels.observations.numbers), jnp.asarray(self._labels.actions)
+        targets = np.asarray(jax.vmap(weights.target)(*labels))
+        return replace(weights, networks=self._policy.prepare(weights.networks, targets, rng))
 
     def _new_scaling(self, state: _State) -> Scaling | None:
         fitted = Scaling.fit(self._spaces, self._labels.observations.numbers, self._labels.actions)

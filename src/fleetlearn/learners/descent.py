@@ -48,7 +48,7 @@ def descend(
         members, batch = actions.shape[:2]
         keys = jax.vmap(lambda key: jax.random.split(key, batch))(jax.random.split(key, members))
         perceived = jax.vmap(jax.vmap(weights.perceive))(observations, keys)
-        scaled = jax.vmap(jax.vmap(weights.scaling.action))(actions)
+        scaled = jax.vmap(jax.vmap(weights.target))(observations, actions)
         losses = eqx.filter_vmap(_losses)(weights.networks, objective, perceived, scaled, keys)
         return losses.mean(axis=1).sum()
 
@@ -82,7 +82,8 @@ def _mean_losses(
     objective: Objective, weights: Weights, observations: Sight, actions: Array, noise: Array
 ) -> tuple[Array]:
     keys = jax.random.wrap_key_data(noise, impl="threefry2x32")
-    rows = jax.vmap(weights.perceive)(observations), jax.vmap(weights.scaling.action)(actions), keys
+    targets = jax.vmap(weights.target)(observations, actions)
+    rows = jax.vmap(weights.perceive)(observations), targets, keys
     return (across_members(_losses, weights.networks, objective, *rows).mean(0),)
 
 

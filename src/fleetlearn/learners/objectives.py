@@ -10,9 +10,10 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from fleetlearn.learners.contract import MisfitError
 from fleetlearn.policies.contract import Policy, Shape, across_members
-from fleetlearn.policies.diffusion import Denoiser
+from fleetlearn.policies.diffusion import GAIN, Denoiser
 from fleetlearn.policies.energy import ResidualEnergy
 from fleetlearn.policies.langevin import COLD, SpectralEnergy
+from fleetlearn.policies.mixture import MixtureNetwork
 from fleetlearn.policies.proposals import Categorical
 from fleetlearn.policies.transformer import Transformer
 from fleetlearn.policies.weights import stack_members
@@ -44,7 +45,7 @@ def cloning(network: eqx.nn.MLP, observation: Observation, action: Action, key: 
 
 
 def likelihood(
-    network: ResidualEnergy, observation: Observation, action: Action, key: Array
+    network: MixtureNetwork, observation: Observation, action: Action, key: Array
 ) -> Loss:
     """L = −log Σₘ pₘ·Normal(a; μₘ, σₘ²), the loss of a mixture-density network."""
     return -network(observation).proposal.log_density(action[None])[0]
@@ -52,7 +53,7 @@ def likelihood(
 
 def denoising(network: Denoiser, observation: Observation, action: Action, key: Array) -> Loss:
     """L = ½‖v − v̂‖², which is the noise's squared error over cos² φ, at one random angle φ."""
-    angle_key, noise_key = jax.random.split(key)
+    action, (angle_key, noise_key) = GAIN * action, jax.random.split(key)
     angle = jax.random.uniform(angle_key, maxval=jnp.pi / 2)
     noise, cos, sin = jax.random.normal(noise_key, action.shape), jnp.cos(angle), jnp.sin(angle)
     predicted = network(network.observe(observation), cos * action + sin * noise, angle)

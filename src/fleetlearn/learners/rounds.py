@@ -74,7 +74,7 @@ class Rounds:
 
     def start(
         self, policy: Policy, objective: Any, spaces: Spaces, seed: int, horizon: int
-    ) -> "RoundLearner":
+    ) -> RoundLearner:
         return RoundLearner(self, policy, objective, spaces, seed, self.team_size(horizon))
 
     def team_size(self, horizon: int) -> int:

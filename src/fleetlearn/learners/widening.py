@@ -18,7 +18,7 @@ class Widener:
     """
 
     def __init__(self, span: Span, spaces: Spaces) -> None:
-        self._span, self._spaces = span, spaces
+        self._span, self._spaces, self._horizon = span, spaces, span.horizon(spaces)
         self._kept: list[Steps] = []
         self._waiting = np.zeros(0, bool)
 
@@ -43,16 +43,16 @@ class Widener:
         _, stop = _stretches(same_episode & _same(rows.mode) & _same(rows.controller))
         _, newest = _stretches(same_robot)
         past = np.maximum(place[:, None] - np.arange(span.history), start[:, None])
-        future = np.minimum(place[:, None] + np.arange(span.chunk), stop[:, None])
+        future = np.minimum(place[:, None] + np.arange(self._horizon), stop[:, None])
 
-        whole = (future[:, -1] == place + span.chunk - 1) | rows.ends_episode[stop]
+        whole = (future[:, -1] == place + self._horizon - 1) | rows.ends_episode[stop]
         settler = np.where(whole, future[:, -1], stop + 1)
         settled = settler <= newest
         ready = np.flatnonzero(waiting[order] & (settled | last))
         # Rows leave in the order in which they would if they had come one by one.
         moment = np.where(settled, order[np.minimum(settler, newest)], len(order))
         ready = ready[np.lexsort((order[ready], moment[ready]))]
-        needed = (newest - place < span.history + span.chunk - 2) & ~rows.ends_episode[newest]
+        needed = (newest - place < span.history + self._horizon - 2) & ~rows.ends_episode[newest]
         waiting[order[ready]], kept = False, np.sort(order[needed & (not last)])
         self._kept, self._waiting = [arrived[kept]] if len(kept) else [], waiting[kept]
         if len(ready):
@@ -62,7 +62,7 @@ class Widener:
         self,
         rows: Steps,
         past: Int[np.ndarray, "ready history"],
-        future: Int[np.ndarray, "ready chunk"],
+        future: Int[np.ndarray, "ready horizon"],
     ) -> Steps:
         span, spaces, ready, seen = (
             self._span,

@@ -28,7 +28,7 @@ class Pilot(NamedTuple):
     large: int
 
     @classmethod
-    def warmed_up(cls, policy: PolicyVersion, spaces: Spaces, *, trained: bool) -> "Pilot":
+    def warmed_up(cls, policy: PolicyVersion, spaces: Spaces, *, trained: bool) -> Pilot:
         pilot = cls(policy, trained, *((4, 4) if spaces.cameras else (8, 32)))
         widths = spaces.observation_size, spaces.action_size
         for rows in {pilot.small, pilot.large}:

@@ -7,6 +7,7 @@ from fleetlearn.policies.diffusion import DiffusionPolicy
 from fleetlearn.policies.energy import EnergyPolicy
 from fleetlearn.policies.explicit import ExplicitPolicy
 from fleetlearn.policies.langevin import LangevinPolicy
+from fleetlearn.policies.mixture import MixturePolicy
 from fleetlearn.policies.stochastic import GaussianPolicy, SquashedPolicy
 from fleetlearn.policies.transformer import TransformerPolicy
 
@@ -14,7 +15,7 @@ _KINDS = {
     kind.__name__: kind
     for kind in (
         *(DiffusionPolicy, EnergyPolicy, ExplicitPolicy, GaussianPolicy),
-        *(LangevinPolicy, SquashedPolicy, TransformerPolicy),
+        *(LangevinPolicy, MixturePolicy, SquashedPolicy, TransformerPolicy),
     )
 }
 

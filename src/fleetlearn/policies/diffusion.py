@@ -15,40 +15,32 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from fleetlearn.policies.contract import Memory, Shape, across_members
-from fleetlearn.policies.waves import waves
+from fleetlearn.policies.residual import Residual
 
 Action = Float[Array, " act"]
+
+GAIN = 4.0
+"""Actions are enlarged by this against the noise, or the last step would blur close modes."""
 
 _HARMONICS = np.arange(1, 9, dtype=np.float32)
 
 
 class Denoiser(eqx.Module):
-    """A residual network that sees the observation once for all steps of denoising."""
-
-    waves: eqx.nn.Linear
-    observing: eqx.nn.Linear
+    trunk: Residual
     entry: eqx.nn.Linear
-    blocks: list[eqx.nn.MLP]
-    exit: eqx.nn.Linear
 
     def __init__(self, shape: Shape, width: int, depth: int, *, key: PRNGKeyArray) -> None:
-        keys = jax.random.split(key, 4 + depth)
-        self.waves = waves(shape.observation, width, key=keys[0])
-        self.observing = eqx.nn.Linear(width, width, key=keys[1])
-        self.entry = eqx.nn.Linear(shape.action + len(_HARMONICS), width, key=keys[2])
-        self.exit = eqx.nn.Linear(width, shape.action, key=keys[3])
-        self.blocks = [eqx.nn.MLP(width, width, width, 1, jax.nn.silu, key=k) for k in keys[4:]]
+        trunk_key, entry_key = jax.random.split(key)
+        self.trunk = Residual(shape.observation, shape.action, width, depth, key=trunk_key)
+        self.entry = eqx.nn.Linear(shape.action + len(_HARMONICS), width, key=entry_key)
 
     def observe(self, observation: Float[Array, " obs"]) -> Float[Array, " width"]:
-        return self.observing(jnp.sin(self.waves(observation)))
+        return self.trunk.observe(observation)
 
     def __call__(
         self, context: Float[Array, " width"], noisy: Action, angle: Float[Array, ""]
     ) -> Action:
-        hidden = context + self.entry(jnp.concatenate([noisy, jnp.cos(_HARMONICS * angle)]))
-        for block in self.blocks:
-            hidden += block(jax.nn.standardize(hidden))
-        return self.exit(jax.nn.silu(hidden))
+        return self.trunk(context + self.entry(jnp.append(noisy, jnp.cos(_HARMONICS * angle))))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +52,7 @@ class DiffusionPolicy:
     """
 
     width: int = 128
-    depth: int = 2
+    depth: int = 3
     steps: int = 10
 
     @property
@@ -88,4 +80,5 @@ class DiffusionPolicy:
 
         noise = jax.random.normal(key, memory.previous_action.shape)
         action, gaps = jax.lax.scan(denoise, noise, jnp.asarray(angles))
-        return action, 0.5 * gaps @ np.diff(np.tan(angles) ** -2, prepend=0).astype(np.float32)
+        clarity_gained = np.diff(np.tan(angles) ** -2, prepend=0).astype(np.float32)
+        return action / GAIN, 0.5 * gaps @ clarity_gained

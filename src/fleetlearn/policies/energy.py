@@ -28,7 +28,7 @@ class ResidualEnergy(eqx.Module):
     output_weights: Float[Array, " hidden"]
     min_scale: float = eqx.field(static=True)
 
-    def __init__(self, shape: Shape, sizes: "EnergyPolicy", *, key: PRNGKeyArray) -> None:
+    def __init__(self, shape: Shape, sizes: EnergyPolicy, *, key: PRNGKeyArray) -> None:
         wave_key, trunk_key, anchor_key, action_key = jax.random.split(key, 4)
         self.waves = waves(shape.observation, sizes.width, key=wave_key)
         outputs = shape.action if shape.discrete else sizes.components * (1 + 2 * shape.action)
@@ -58,8 +58,6 @@ class ResidualEnergy(eqx.Module):
 
 @dataclass(frozen=True, kw_only=True)
 class EnergyPolicy(LandscapePolicy):
-    """With a `tilt_width` of 0 it is a mixture-density network (Bishop, 1994)."""
-
     width: int = 128
     depth: int = 3
     tilt_width: int = 32

@@ -67,10 +67,17 @@ class LandscapePolicy:
     ) -> tuple[Float[Array, " act"], Float[Array, ""]]:
         landscapes = across_members(lambda network: network(observation), networks)
         candidates, energies, divergence = survey(landscapes, self.samples, key)
+        candidates, costs = self.shortlist(landscapes, candidates, energies.mean(axis=0))
         distance = jnp.square(candidates - memory.previous_action).sum(axis=1)
         switch_cost = jnp.minimum(self.stickiness * distance, self.max_switch_cost)
-        best = jnp.argmin(energies.mean(axis=0) + memory.has_previous * switch_cost)
+        best = jnp.argmin(costs + memory.has_previous * switch_cost)
         return candidates[best], divergence
+
+    def shortlist(
+        self, landscapes: Landscape, candidates: Float[Array, "n act"], costs: Float[Array, " n"]
+    ) -> tuple[Float[Array, "m act"], Float[Array, " m"]]:
+        """Return the actions to choose among, and their costs in nats."""
+        return candidates, costs
 
     def energies(
         self,

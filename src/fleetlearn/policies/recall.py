@@ -52,7 +52,7 @@ class Recall:
         if stale.any():
             chunks, uncertainties = ask(
                 span.join_observations(spaces, self._seen(robots, steps, observations)),
-                span.join_actions(spaces, previous_actions[:, None].repeat(span.chunk, axis=1)),
+                span.join_previous(spaces, previous_actions),
             )
             renewed = robots[stale]
             known["chunk"][renewed] = span.split_actions(spaces, chunks[stale])

@@ -1,16 +1,18 @@
 """Between the environment's units and the policies' own."""
 
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from gymnasium.spaces import flatdim
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from fleetlearn.data.frames import ImageShape
+from fleetlearn.policies.anchors import NO_ANCHOR, find_anchors
 from fleetlearn.policies.contract import Shape
-from fleetlearn.policies.span import SpacesWithHistory
+from fleetlearn.policies.span import WideSpaces
 from fleetlearn.policies.vision import FEATURES
 from fleetlearn.robots.spaces import Spaces
 
@@ -18,6 +20,8 @@ _LINEAR_RANGE = 3.0
 """Past this many deviations an input grows only as its logarithm, so that none can explode."""
 _NARROW_USE = 0.25
 """Labels that use less of an action's range than this are scaled by their own range."""
+_STEP_DEVIATIONS = 4.0
+"""An anchored action's unit, in deviations of its steps from the anchor."""
 _DRIFT = 2.0
 """The factor by which labels may outgrow a scale before it is fitted again."""
 
@@ -54,6 +58,8 @@ class Scaling(eqx.Module):
     action_scale: Float[Array, " act"]
     action_low: Float[Array, " act"]
     action_high: Float[Array, " act"]
+    anchors: Int[Array, " act"]
+    """The observed entry from which each entry of an action is measured, or `NO_ANCHOR`."""
 
     @classmethod
     def fit(
@@ -62,7 +68,23 @@ class Scaling(eqx.Module):
         observations: Float[np.ndarray, "labels obs"],
         actions: Float[np.ndarray, "labels act"],
     ) -> Self:
-        return cls.standardising(spaces, Moments.of(observations), actions)
+        scaling = cls.standardising(spaces, Moments.of(observations), actions)
+        if spaces.choices:
+            return scaling
+        # A chunk's later actions stray further, and keep the anchors of its first.
+        horizon = spaces.horizon if isinstance(spaces, WideSpaces) else 1
+        first_actions = actions[:, : actions.shape[1] // horizon]
+        anchors = np.tile(find_anchors(observations, first_actions), horizon)
+        if not (anchored := anchors != NO_ANCHOR).any():
+            return scaling
+        steps = actions - observations[:, anchors]
+        unit = np.maximum(_STEP_DEVIATIONS * steps.std(axis=0), 1e-3 * scaling.action_scale)
+        return replace(
+            scaling,
+            action_centre=jnp.where(anchored, steps.mean(axis=0), scaling.action_centre),
+            action_scale=jnp.where(anchored, unit, scaling.action_scale),
+            anchors=jnp.asarray(anchors),
+        )
 
     @classmethod
     def standardising(
@@ -82,8 +104,9 @@ class Scaling(eqx.Module):
         narrow = (used > 1e-6 * np.abs(most)) & (used < _NARROW_USE * (high - low))
         centre = np.where(narrow, (least + most) / 2, (low + high) / 2)
         half_range = np.where(narrow, used, np.where(high > low, (high - low) / 2, 1.0))
-        arrays = (mean, scale, centre, half_range, low, high)
-        return cls(spaces.choices, spaces.cameras, *(jnp.asarray(a, jnp.float32) for a in arrays))
+        arrays = (jnp.asarray(a, jnp.float32) for a in (mean, scale, centre, half_range, low, high))
+        anchors = jnp.asarray(np.full(len(low), NO_ANCHOR))
+        return cls(spaces.choices, spaces.cameras, *arrays, anchors=anchors)  # type: ignore[misc]
 
     @classmethod
     def neutral(cls, spaces: Spaces) -> Self:
@@ -91,6 +114,8 @@ class Scaling(eqx.Module):
 
     def outgrown_by(self, newer: Self) -> bool:
         """Whether the labels that `newer` was fitted to no longer suit this scaling."""
+        if not np.array_equal(newer.anchors, self.anchors):
+            return True
         ratios = np.concatenate(
             [
                 np.divide(newer.observation_scale, self.observation_scale),
@@ -100,6 +125,11 @@ class Scaling(eqx.Module):
         shift = np.abs(np.subtract(newer.action_centre, self.action_centre)) / self.action_scale
         # A scale shrinks that much only when a constant starts to vary a little.
         return bool((ratios > _DRIFT).any() or (ratios < 0.1).any() or (shift > 0.25).any())
+
+    def at(self, numbers: Float[Array, " obs"]) -> Self:
+        """Return the scaling of the actions taken at this observation."""
+        origin = jnp.append(numbers, 0.0)[self.anchors]  # NO_ANCHOR picks the zero.
+        return replace(self, action_centre=self.action_centre + origin)
 
     def observation(self, flat: Float[Array, " obs"]) -> Float[Array, " obs"]:
         standard = (flat - self.observation_mean) / self.observation_scale
@@ -122,5 +152,5 @@ class Scaling(eqx.Module):
 
 def shape_of(spaces: Spaces) -> Shape:
     features, discrete = FEATURES * len(spaces.cameras), spaces.choices is not None
-    history = spaces.history if isinstance(spaces, SpacesWithHistory) else 1
+    history = spaces.history if isinstance(spaces, WideSpaces) else 1
     return Shape(spaces.vector_size + features, flatdim(spaces.action), discrete, history, features)

@@ -1,6 +1,6 @@
 """Observation history and action chunks, as wider spaces on which any policy works unchanged."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, Space
@@ -11,8 +11,11 @@ from fleetlearn.robots.spaces import MAX_ACTION_SIZE, MAX_OBSERVATION_SIZE, Spac
 
 
 @dataclass(frozen=True)
-class SpacesWithHistory(Spaces):
+class WideSpaces(Spaces):
+    """The spaces of whole decisions."""
+
     history: int = 1
+    horizon: int = 1
 
 
 @dataclass(frozen=True)
@@ -26,9 +29,14 @@ class Span:
     def is_plain(self) -> bool:
         return self.history == self.chunk == 1
 
+    def horizon(self, spaces: Spaces) -> int:
+        """How many actions a decision predicts. Planning past its chunk makes the chunk better."""
+        return self.chunk if spaces.choices or self.chunk == 1 else 2 * self.chunk
+
     def widen(self, spaces: Spaces) -> Spaces:
-        """Return the spaces of whole decisions. A chunk of Discrete actions is one choice."""
-        size = spaces.choices**self.chunk if spaces.choices else spaces.action_size * self.chunk
+        """A chunk of Discrete actions is one choice."""
+        horizon = self.horizon(spaces)
+        size = spaces.choices**horizon if spaces.choices else spaces.action_size * horizon
         if size > MAX_ACTION_SIZE:
             raise FleetlearnError(
                 f"A --chunk of {self.chunk} makes {size:,} outputs of {spaces.action}, and a "
@@ -39,14 +47,16 @@ class Span:
                 f"A --history of {self.history} makes more than {MAX_OBSERVATION_SIZE:,} observed "
                 "numbers. Lower it."
             )
+        if self.is_plain:
+            return spaces
+        observation, action = spaces.observation, spaces.action
         if self.chunk > 1:
-            low, high = (np.tile(bound, self.chunk) for bound in spaces.action_bounds)
-            spaces = replace(spaces, action=Discrete(size) if spaces.choices else Box(low, high))
+            low, high = (np.tile(bound, horizon) for bound in spaces.action_bounds)
+            action = Discrete(size) if spaces.choices else Box(low, high)
         if self.history > 1:
-            emphasis = np.tile(np.broadcast_to(spaces.emphasis, spaces.vector_size), self.history)
             observation = self._widen_observation(spaces)
-            spaces = SpacesWithHistory(observation, spaces.action, emphasis, history=self.history)
-        return spaces
+        emphasis = np.tile(np.broadcast_to(spaces.emphasis, spaces.vector_size), self.history)
+        return WideSpaces(observation, action, emphasis, history=self.history, horizon=horizon)
 
     def join_observations(
         self, spaces: Spaces, seen: Float[np.ndarray, "rows history obs"]
@@ -57,17 +67,27 @@ class Span:
         return np.hstack([_rows(numbers), _rows(pixels)])
 
     def join_actions(
-        self, spaces: Spaces, actions: Float[np.ndarray, "rows chunk act"]
+        self, spaces: Spaces, actions: Float[np.ndarray, "rows horizon act"]
     ) -> Float[np.ndarray, "rows wide"]:
         if not (spaces.choices and self.chunk > 1):
             return _rows(actions)
         return (self._digits(spaces) * (actions - spaces.action_bounds[0])).sum(axis=1)
 
+    def join_previous(
+        self, spaces: Spaces, previous: Float[np.ndarray, "rows act"]
+    ) -> Float[np.ndarray, "rows wide"]:
+        """A chunk keeps to its route by itself. Staying near one action would hold it still."""
+        if self.chunk == 1:
+            return previous
+        size = 1 if spaces.choices else self.horizon(spaces) * spaces.action_size
+        return np.full((len(previous), size), np.nan, np.float32)
+
     def split_actions(
         self, spaces: Spaces, wide: Float[np.ndarray, "rows wide"]
     ) -> Float[np.ndarray, "rows chunk act"]:
         if not (spaces.choices and self.chunk > 1):
-            return wide.reshape(len(wide), self.chunk, spaces.action_size)
+            size = spaces.action_size
+            return wide[:, : self.chunk * size].reshape(-1, self.chunk, size)
         return wide[:, None] // self._digits(spaces) % spaces.choices + spaces.action_bounds[0]
 
     def _digits(self, spaces: Spaces) -> Float[np.ndarray, "chunk 1"]:

@@ -11,9 +11,10 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from scipy.cluster.vq import kmeans2
 
 from fleetlearn.policies.contract import Shape
-from fleetlearn.policies.landscape import Landscape, LandscapePolicy
+from fleetlearn.policies.landscape import Landscape
+from fleetlearn.policies.mixture import HeaviestMode
 from fleetlearn.policies.proposals import Categorical, GaussianMixture
-from fleetlearn.policies.waves import waves
+from fleetlearn.policies.waves import scaled, waves
 
 _DEVIATION = 0.1
 """Gives each bin's action a width, so that two models have a divergence."""
@@ -48,15 +49,14 @@ class Transformer(eqx.Module):
     centres: Float[Array, "bins act"]
     shape: Shape = eqx.field(static=True)
 
-    def __init__(self, shape: Shape, sizes: "TransformerPolicy", *, key: PRNGKeyArray) -> None:
+    def __init__(self, shape: Shape, sizes: TransformerPolicy, *, key: PRNGKeyArray) -> None:
         embedding_key, head_key, *keys = jax.random.split(key, 2 + sizes.depth)
         embed = partial(waves, shape.observation // shape.history, sizes.width)
         self.embeddings = jax.vmap(embed)(key=jax.random.split(embedding_key, shape.history))
         self.blocks = [_Block(sizes.width, sizes.heads, key=key) for key in keys]
         self.norm = eqx.nn.LayerNorm(sizes.width)
         outputs = shape.action if shape.discrete else sizes.bins * (1 + shape.action)
-        self.head = eqx.nn.Linear(sizes.width, outputs, key=head_key)
-        self.head = jax.tree.map(lambda weights: weights / 10, self.head)
+        self.head = scaled(eqx.nn.Linear(sizes.width, outputs, key=head_key), 0.1)
         self.centres = jnp.zeros((sizes.bins, shape.action))
         self.shape = shape
 
@@ -75,7 +75,7 @@ class Transformer(eqx.Module):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TransformerPolicy(LandscapePolicy):
+class TransformerPolicy(HeaviestMode):
     """The sizes are those published for block pushing. Each Discrete action is its own bin."""
 
     width: int = 72

@@ -111,7 +111,7 @@ def decide_one(
     noise: UInt32[Array, " 2"],
 ) -> tuple[Float[Array, " act"], Float[Array, ""]]:
     """One robot's action and uncertainty, in the environment's units."""
-    scaling, has_previous = weights.scaling, ~jnp.isnan(previous[0])
+    scaling, has_previous = weights.scaling.at(sight.numbers), ~jnp.isnan(previous[0])
     memory = Memory(jnp.where(has_previous, scaling.action(previous), 0.0), has_previous)
     key = jax.random.wrap_key_data(noise, impl="threefry2x32")
     action, uncertainty = policy.decide(weights.networks, weights.perceive(sight), memory, key)
@@ -134,5 +134,5 @@ def _compile(
 
 @eqx.filter_jit
 def _energies(policy: Any, weights: Weights, sight: Sight, actions: Any) -> Array:
-    scaled = jax.vmap(weights.scaling.action)(actions)
+    scaled = jax.vmap(weights.scaling.at(sight.numbers[0]).action)(actions)
     return policy.energies(weights.networks, jax.vmap(weights.perceive)(sight)[0], scaled)

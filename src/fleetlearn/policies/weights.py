@@ -29,6 +29,10 @@ class Weights(eqx.Module):
         features = [see(image, key) for see, image in zip(self.encoders, sight.images, strict=True)]
         return jnp.concatenate([self.scaling.observation(sight.numbers), *features])
 
+    def target(self, sight: Sight, action: Float[Array, " act"]) -> Float[Array, " scaled"]:
+        """Return what the networks should give for one label."""
+        return self.scaling.at(sight.numbers).action(action)
+
 
 def initial_weights(policy: Policy, spaces: Spaces, seed: int) -> Weights:
     networks = stack_members(policy, shape_of(spaces), jax.random.key(seed))
@@ -53,7 +57,7 @@ def name_arrays(tree: Any) -> Arrays:
     return {_name(path): np.asarray(leaf) for path, leaf in leaves if eqx.is_array(leaf)}
 
 
-def fill_arrays(template: Tree, arrays: Arrays) -> Tree:
+def fill_arrays[Tree](template: Tree, arrays: Arrays) -> Tree:
     """Undo `name_arrays`. Raises KeyError or ValueError if the arrays do not fit `template`."""
 
     def fill(path: Any, leaf: Any) -> Any:

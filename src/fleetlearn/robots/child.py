@@ -50,7 +50,7 @@ class Child:
             if not self._pipe.poll(seconds):
                 raise ChildLostError(f"gave no answer for {seconds:g} s")
             answer = self._pipe.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             self.stop(1.0)
             raise ChildLostError(f"died with exit code {self._process.returncode}") from None
         if isinstance(answer, FleetlearnError):

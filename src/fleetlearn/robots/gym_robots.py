@@ -123,7 +123,7 @@ class GymRobots:
     def _number(self, robot: int, name: str, value: Any) -> float:
         try:
             number = float(value.item() if isinstance(value, np.ndarray) else value)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             number = math.nan
         if not math.isfinite(number):
             raise self._complaint(robot, f"{name} is {value!r:.80}, not one finite number")

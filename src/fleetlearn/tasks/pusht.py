@@ -8,7 +8,7 @@ import numpy as np
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.robots.controls import Axis, Controls
 from fleetlearn.robots.inputs import DOWN, LEFT, RIGHT, UP
-from fleetlearn.tasks.headless import import_headless
+from fleetlearn.tasks.headless import import_headless, install_command
 from fleetlearn.tasks.task import Task
 
 
@@ -22,9 +22,8 @@ class PushT(gym.Wrapper):
             with warnings.catch_warnings(action="ignore"):
                 import_headless("gym_pusht.envs")
         except ImportError as error:
-            raise FleetlearnError(
-                f"Push-T cannot load: {error}. Run: pip install 'fleetlearn[pusht]'"
-            ) from error
+            install = install_command("pusht", "gym-pusht==0.1.8")
+            raise FleetlearnError(f"Push-T cannot load: {error}. Run: {install}") from error
         super().__init__(gym.make("gym_pusht/PushT-v0", obs_type="state", disable_env_checker=True))
 
     @property

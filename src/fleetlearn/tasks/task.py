@@ -29,7 +29,7 @@ class Evidence:
     """The end of the log."""
     episode_seed: Callable[[int, int], int]
     """The seed with which a robot's episode was reset, by their numbers."""
-    policies: "Sequence[PolicyVersion]"
+    policies: Sequence[PolicyVersion]
     """The first, and the last if there was another. Empty for a user's own kind of policy."""
 
 
@@ -52,7 +52,7 @@ class Task:
     replayable: bool = False
     """Whether a seed and the logged actions repeat an episode, harmlessly. If so, a resumed run
     goes on in mid-episode. Never set it for real hardware."""
-    illustrate: "Callable[[Evidence], Mapping[str, Figure]] | None" = None
+    illustrate: Callable[[Evidence], Mapping[str, Figure]] | None = None
     """Draws figures for the report, by caption."""
     controls: Controls | None = None
     """How a person drives it from the console. By default, `Controls.usual`."""

@@ -43,7 +43,7 @@ def describe(sample: pa.Array) -> Column:
     if _is_binary(sample.type):
         try:
             return Column.of(decode_pictures([sample[0].as_py()]).shape[1:], np.uint8)
-        except (IndexError, OSError):
+        except IndexError, OSError:
             return Column(fault="it holds no PNG or JPEG pictures. Name other columns.")
     while isinstance(sample.type, _LISTS):
         shape.append(len(sample[0]) if len(sample) and sample[0].is_valid else 0)

@@ -79,8 +79,7 @@ class Step:
         # As in `Span.join_observations`, past numbers enter as changes.
         numbers = jnp.concatenate([seen.numbers[:1], seen.numbers[:-1] - seen.numbers[1:]]).ravel()
         images = tuple(camera[age] for age in range(span.history) for camera in seen.images)
-        repeated = jnp.tile(previous, (1, span.chunk, 1))
-        (previous,) = span.join_actions(spaces, repeated)  # type: ignore[arg-type]
+        previous = jnp.asarray(span.join_previous(spaces, previous[None])[0])  # type: ignore[arg-type]
         wide, uncertainty = decide_one(
             version.policy, version.weights, Sight(numbers, images), previous, noise
         )
@@ -99,7 +98,9 @@ class Step:
                 numbers.append(jax.nn.one_hot(value - int(space.start), int(space.n)))
             else:
                 numbers.append(value.ravel())
-        return Sight(jnp.concatenate(numbers), tuple(map(_shrink, images, self._small_shapes)))
+        return Sight(
+            jnp.concatenate(numbers), tuple(map(_shrink, images, self._small_shapes, strict=True))
+        )
 
     def _native(self, flat: Array) -> Array:
         space = self._spaces.action

@@ -1,28 +1,25 @@
 """Importing MetaDrive on a server with no display, or saying why that cannot be done."""
 
-import sys
+import platform
 from functools import cache
 from importlib import metadata
 
 from fleetlearn.errors import FleetlearnError
-from fleetlearn.tasks.headless import Deferred, import_headless
+from fleetlearn.tasks.headless import Deferred, import_headless, install_command
 
 VERSION = "0.4.3"
-_INSTALL = "pip install 'fleetlearn[metadrive]'"
+_INSTALL = install_command("metadrive", f"metadrive-simulator=={VERSION}")
 
 
 def require_metadrive() -> None:
     """Refuse to go on unless the right MetaDrive is installed. This imports nothing."""
-    if tuple(sys.version_info) >= (3, 12):
-        raise FleetlearnError(
-            f"Python {sys.version_info[0]}.{sys.version_info[1]} is too new for MetaDrive "
-            f"{VERSION}, which needs Python below 3.12. Make an environment with Python 3.11, "
-            f"and run there: {_INSTALL}"
-        )
     try:
         found = metadata.version("metadrive-simulator")
     except metadata.PackageNotFoundError:
-        raise FleetlearnError(f"MetaDrive is not installed. Run: {_INSTALL}") from None
+        raise FleetlearnError(
+            f"MetaDrive is not installed. Python {platform.python_version()} is too new for its "
+            f"pins, so a plain pip install picks an old release. Run: {_INSTALL}"
+        ) from None
     if found != VERSION:
         raise FleetlearnError(
             f"MetaDrive {found} is installed, but the task is defined on {VERSION}. Run: {_INSTALL}"

@@ -86,7 +86,7 @@ class Road(gym.Env):
             self._simulator.close()
         self._simulator = self._overhead = None
 
-    def _running(self) -> "Simulator":
+    def _running(self) -> Simulator:
         if self._simulator is None:
             raise FleetlearnError("This road has no episode yet. Call its reset first.")
         if not self._simulator.has_engine:
