@@ -28,7 +28,7 @@ class ResidualEnergy(eqx.Module):
     output_weights: Float[Array, " hidden"]
     min_scale: float = eqx.field(static=True)
 
-    def __init__(self, shape: Shape, sizes: EnergyPolicy, *, key: PRNGKeyArray) -> None:
+    def __init__(self, shape: Shape, sizes: "EnergyPolicy", *, key: PRNGKeyArray) -> None:
         wave_key, trunk_key, anchor_key, action_key = jax.random.split(key, 4)
         self.waves = waves(shape.observation, sizes.width, key=wave_key)
         outputs = shape.action if shape.discrete else sizes.components * (1 + 2 * shape.action)

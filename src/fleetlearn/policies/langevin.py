@@ -63,7 +63,7 @@ class SpectralEnergy(eqx.Module):
     langevin_steps: int = eqx.field(static=True)
     observation_gain: float = eqx.field(static=True)
 
-    def __init__(self, shape: Shape, sizes: LangevinPolicy, *, key: PRNGKeyArray) -> None:
+    def __init__(self, shape: Shape, sizes: "LangevinPolicy", *, key: PRNGKeyArray) -> None:
         widths = [shape.observation + shape.action, *[sizes.width] * sizes.depth, 1]
         layers = zip(pairwise(widths), jax.random.split(key, sizes.depth + 1), strict=True)
         *self.hidden, self.output = (eqx.nn.Linear(*fan, key=key) for fan, key in layers)

@@ -43,7 +43,7 @@ class MixtureNetwork(eqx.Module):
     starts: Float[Array, "components act"] | None
     """Where the components' means start, apart from each other. None for Discrete actions."""
 
-    def __init__(self, shape: Shape, sizes: MixturePolicy, *, key: PRNGKeyArray) -> None:
+    def __init__(self, shape: Shape, sizes: "MixturePolicy", *, key: PRNGKeyArray) -> None:
         trunk_key, start_key = jax.random.split(key)
         outputs = shape.action if shape.discrete else sizes.components * (1 + 2 * shape.action)
         self.trunk = Residual(shape.observation, outputs, sizes.width, sizes.depth, key=trunk_key)

@@ -49,7 +49,7 @@ class Transformer(eqx.Module):
     centres: Float[Array, "bins act"]
     shape: Shape = eqx.field(static=True)
 
-    def __init__(self, shape: Shape, sizes: TransformerPolicy, *, key: PRNGKeyArray) -> None:
+    def __init__(self, shape: Shape, sizes: "TransformerPolicy", *, key: PRNGKeyArray) -> None:
         embedding_key, head_key, *keys = jax.random.split(key, 2 + sizes.depth)
         embed = partial(waves, shape.observation // shape.history, sizes.width)
         self.embeddings = jax.vmap(embed)(key=jax.random.split(embedding_key, shape.history))
