@@ -120,9 +120,15 @@ IIFL_LANGEVIN = Method(
     ),
     gate=WhenUncertain(),
 )
-MDN = replace(IIFL, name="mdn", policy=MixturePolicy(), objective=likelihood)
-DIFFUSION = replace(IIFL, name="diffusion", policy=DiffusionPolicy(), objective=denoising)
-BET = replace(IIFL, name="bet", policy=TransformerPolicy(), objective=bin_and_offset)
+MDN = Method(
+    name="mdn",
+    policy=MixturePolicy(),
+    objective=likelihood,
+    schedule=Aggregate(learning_rate=3e-3, weight_decay=0.1, bootstrap=False),
+    gate=WhenUncertain(),
+)
+DIFFUSION = replace(MDN, name="diffusion", policy=DiffusionPolicy(), objective=denoising)
+BET = replace(MDN, name="bet", policy=TransformerPolicy(), objective=bin_and_offset)
 BC = Method(
     name="bc", policy=ExplicitPolicy(), objective=cloning, schedule=_OFFLINE, gate=WhenFailed()
 )

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fleetlearn.bench import live, speed
-from fleetlearn.bench.cases import Case, Learning
+from fleetlearn.bench.cases import Case, Learning, Training
 from fleetlearn.bench.results import Record, Results, stamp_of
 from fleetlearn.bench.suites import SUITES
 from fleetlearn.bench.tables import tabulate
@@ -26,6 +26,7 @@ def benchmark(
     seeds: int = 3,
     methods: Sequence[str] | None = None,
     tasks: Sequence[str] | None = None,
+    data: str | Path | None = None,
     baseline: str | Path | None = None,
     baseline_python: str | Path | None = None,
     quiet: bool = False,
@@ -39,7 +40,7 @@ def benchmark(
     known |= {"speed": speed.WORKLOADS, "live": live.LOADS}
     if suite not in known:
         raise unknown_name("suite", suite, known, f"Choose from {', '.join(known)}.")
-    chosen = _choose(suite, known[suite], methods, tasks)
+    chosen = [_supply(row, data) for row in _choose(suite, known[suite], methods, tasks)]
     folder = Path(out).expanduser()
     marker = folder / f".{suite}"
     if not marker.exists():
@@ -74,6 +75,17 @@ def _choose(
     if not chosen:
         raise FleetlearnError(f"{suite} runs none of these --methods on any of these --tasks.")
     return chosen
+
+
+def _supply(row: Any, data: str | Path | None) -> Any:
+    if not isinstance(row, Training):
+        return row
+    if data is None:
+        raise FleetlearnError(
+            f"{row.task} trains on recorded demonstrations, which do not come with fleetlearn. "
+            "Name them with --data. The benchmarks' page in the docs says where to get them."
+        )
+    return replace(row, data=str(Path(data).expanduser().resolve()))
 
 
 @dataclass(frozen=True)

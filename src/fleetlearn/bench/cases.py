@@ -1,5 +1,6 @@
 """A suite and its rows: a method that learns a task, or a yardstick that needs no learning."""
 
+import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from fleetlearn.bench.results import Record
 from fleetlearn.bench.tables import Column
 from fleetlearn.experiment.run import run
 from fleetlearn.experiment.settings import Settings
+from fleetlearn.experiment.train import train
 from fleetlearn.experiment.trials import open_trials
 from fleetlearn.methods import Method
 from fleetlearn.progress import Progress
@@ -43,6 +45,28 @@ class Learning:
 
 
 @dataclass(frozen=True)
+class Training:
+    """A method that learns from recorded demonstrations alone."""
+
+    task: str
+    method: Method
+    data: str | None = None
+    """Their path, which the user gives."""
+    one_seed: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.method.name
+
+    def measure(self, seed: int, folder: Path, *, quiet: bool) -> Record:
+        assert self.data
+        # Training does not resume, so what an interrupted one left is of no use.
+        shutil.rmtree(folder, ignore_errors=True)
+        options: dict[str, Any] = {"task": self.task, "method": self.method, "data": self.data}
+        return train(**options, seed=seed, out=folder, quiet=quiet).summary
+
+
+@dataclass(frozen=True)
 class Yardstick:
     """Supervisors on their own, in the episodes on which policies are tried."""
 
@@ -69,7 +93,7 @@ class Dice:
         return scene.env.action_space.sample()
 
 
-Case = Learning | Yardstick
+Case = Learning | Training | Yardstick
 
 
 @dataclass(frozen=True, kw_only=True)

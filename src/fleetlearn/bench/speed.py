@@ -16,6 +16,7 @@ import jax
 import numpy as np
 
 from fleetlearn.bench.imports import IMPORTS, Import
+from fleetlearn.bench.policies import MULTIMODAL, PUSHT_METHODS
 from fleetlearn.bench.results import Record, Results
 from fleetlearn.bench.tables import each
 from fleetlearn.data.steps import Mode, Steps
@@ -30,6 +31,7 @@ from fleetlearn.learners.transitions import Transitions, Window
 from fleetlearn.methods import FAITHDAIL_PUBLISHED, IIFL, IIFL_LANGEVIN, Method
 from fleetlearn.policies.deployed import DeployedPolicy
 from fleetlearn.policies.scaling import Scaling, shape_of
+from fleetlearn.policies.span import Span
 from fleetlearn.policies.version import PolicyVersion
 from fleetlearn.policies.vision import Sight
 from fleetlearn.policies.weights import initial_weights
@@ -38,6 +40,7 @@ from fleetlearn.robots.spaces import Spaces
 
 _ANT = Spaces(gym.spaces.Box(-1, 1, (60,)), gym.spaces.Box(-1, 1, (8,)))
 _CAR = Spaces(gym.spaces.Box(-1, 1, (259,)), gym.spaces.Box(-1, 1, (2,)))
+_PUSHER = Spaces(gym.spaces.Box(-1, 1, (5,)), gym.spaces.Box(-1, 1, (2,)))
 _CAR_STEPS = 30_000
 _ROBOTS = 10
 _BATCH = 512
@@ -49,6 +52,17 @@ def _time_decision(method: Method) -> float:
     version = PolicyVersion(policy=method.policy, weights=initial_weights(method.policy, _ANT, 0))
     observations = _uniform(_ROBOTS, _ANT.observation_size)
     return _median_seconds(partial(DeployedPolicy(version, _ANT).decide, observations))
+
+
+def _time_chunk(method: Method) -> float:
+    """Time the decision that begins a chunk, at the sizes of Push-T."""
+    span = Span(history=2, chunk=8)
+    weights = initial_weights(method.policy, span.widen(_PUSHER), 0)
+    policy = DeployedPolicy(
+        PolicyVersion(policy=method.policy, weights=weights, span=span), _PUSHER
+    )
+    observations = _uniform(_ROBOTS, _PUSHER.observation_size)
+    return _median_seconds(lambda: (policy.reset(), policy.decide(observations)))
 
 
 def _time_update(method: Method, burst: int) -> float:
@@ -90,8 +104,8 @@ class Workload(NamedTuple):
 
 
 WORKLOADS: list[Workload | Import] = [
-    Workload("decide", IIFL.name, partial(_time_decision, IIFL)),
-    Workload("decide", IIFL_LANGEVIN.name, partial(_time_decision, IIFL_LANGEVIN)),
+    *(Workload("decide", m.name, partial(_time_decision, m)) for m in (*MULTIMODAL, IIFL_LANGEVIN)),
+    *(Workload("chunk", m.name, partial(_time_chunk, m), {}) for m in PUSHT_METHODS),
     Workload("update", IIFL.name, partial(_time_update, IIFL, burst=20)),
     Workload("update", IIFL_LANGEVIN.name, partial(_time_update, IIFL_LANGEVIN, burst=1)),
     Workload(
@@ -132,7 +146,7 @@ def measure(
 
 
 def _compare(workload: Workload, time_baseline: Callable[[str], float] | None) -> Record:
-    counts = workload.baseline or {workload.task: 1}
+    counts = {workload.task: 1} if workload.baseline is None else workload.baseline
     theirs = sum(n * time_baseline(work) for work, n in counts.items()) if time_baseline else None
     ours = workload.time()
     beside = {"baseline_milliseconds": 1e3 * theirs, "speedup": theirs / ours} if theirs else {}

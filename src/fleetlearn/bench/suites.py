@@ -7,6 +7,7 @@ from typing import Any
 from fleetlearn.bench.cases import Dice, Learning, Suite, Yardstick
 from fleetlearn.bench.driving import METADRIVE
 from fleetlearn.bench.fleet import FLEET
+from fleetlearn.bench.policies import POLICIES, PUSHT
 from fleetlearn.bench.results import Record
 from fleetlearn.bench.tables import each, mean
 from fleetlearn.learners.aggregate import Aggregate
@@ -102,4 +103,6 @@ SUITES = {
     "budget": BUDGET,
     "metadrive": METADRIVE,
     "fleet": FLEET,
+    "policies": POLICIES,
+    "pusht": PUSHT,
 }

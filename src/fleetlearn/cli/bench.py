@@ -16,7 +16,7 @@ class Bench:
     AFTER_INTERRUPT: ClassVar[str] = "Run the same command again to go on."
 
     suite: tyro.conf.Positional[str]
-    """maze, gymnasium, routes, budget, metadrive, fleet, live or speed."""
+    """maze, gymnasium, routes, budget, metadrive, fleet, policies, pusht, live or speed."""
     out: Path
     """The folder to write. A suite that is there goes on where it stopped."""
     seeds: int = 3
@@ -25,6 +25,8 @@ class Bench:
     """Only these of the suite's methods."""
     tasks: tuple[str, ...] | None = None
     """Only these of the suite's tasks."""
+    data: Path | None = None
+    """For pusht: the demonstrations."""
     baseline: Path | None = None
     """For speed: the PyTorch baseline script to time in the same run."""
     baseline_python: Path | None = None

@@ -18,14 +18,15 @@ class Train(DataOptions):
     out: Path
     """The run folder to write."""
     method: str | None = None
-    """A preset that learns from demonstrations, such as bc or ibc, or MODULE:PRESET."""
+    """A preset that learns from demonstrations, such as bc, ibc, diffusion or bet, or
+    MODULE:PRESET. mdn if not given."""
     task: str | None = None
     """A task to check the data against, and to try the policy in. Without one, the spaces are
     inferred from the data."""
     history: int | None = None
-    """Observations that a decision sees."""
+    """Observations that a decision sees. 2 if actions are target positions, and otherwise 1."""
     chunk: int | None = None
-    """Actions that a decision gives, to be taken in turn."""
+    """Actions that a decision gives, to be taken in turn. 8 for positions, and otherwise 1."""
     eval_episodes: int | None = None
     """Fresh episodes of the task on which the policy is tried. 100 if not given."""
     seed: int | None = None

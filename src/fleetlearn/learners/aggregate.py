@@ -43,12 +43,15 @@ class Aggregate:
     updates: int = 200
     batch: int = 256
     learning_rate: float = 2e-3
+    weight_decay: float | None = None
+    bootstrap: bool = True
+    """Otherwise members differ only in their first weights and their batches."""
     burst: int = 20
     """Updates in one compiled call, between which progress shows and Ctrl-C is heard."""
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if value is not None and not value > 0:
+            if not (value is None or isinstance(value, bool) or value > 0):
                 raise FleetlearnError(f"A schedule's {name} must be above zero, not {value}.")
 
     @property
@@ -83,7 +86,8 @@ class AggregatingLearner:
     ) -> None:
         self._schedule, self._policy, self._objective = schedule, policy, objective
         self._spaces, self._seed = spaces, seed
-        self._labels = Labels(spaces, policy.members, derive_rng(seed, Stream.BOOTSTRAP))
+        rng = derive_rng(seed, Stream.BOOTSTRAP) if schedule.bootstrap else None
+        self._labels = Labels(spaces, policy.members, rng)
         weights = initial_weights(policy, spaces, derive_seed(seed, Stream.WEIGHTS))
         self._state = _State(weights, start_optimizer(weights))
         self.current: PolicyVersion | None = None
@@ -158,7 +162,13 @@ class AggregatingLearner:
                 # Waiting here, and not after the call, lets the next batches be drawn meanwhile.
                 jax.block_until_ready(optimizer)
                 weights, optimizer = descend(
-                    self._objective, weights, optimizer, *batches, some_rates, key
+                    self._objective,
+                    weights,
+                    optimizer,
+                    *batches,
+                    some_rates,
+                    key,
+                    schedule.weight_decay or 0.0,
                 )
                 advance(burst)
         return state._replace(weights=weights, optimizer=optimizer, labels_learned=len(labels))

@@ -39,6 +39,7 @@ def descend(
     actions: Float[Array, "updates members batch act"],
     rates: Float[Array, " updates"],
     key: PRNGKeyArray,
+    weight_decay: float = 0.0,
 ) -> tuple[Weights, optax.OptState]:
     """Take one Adam step for each of `rates`, every member on its own batch."""
     trainable, fixed = eqx.partition(weights, _learned(weights))
@@ -55,6 +56,7 @@ def descend(
     def update(state: tuple[Any, Any], inputs: tuple[Any, ...]) -> tuple[tuple[Any, Any], None]:
         (trainable, optimizer), (rate, *batch) = state, inputs
         direction, optimizer = _ADAM.update(jax.grad(total_loss)(trainable, *batch), optimizer)
+        trainable = _decay(trainable, 1 - rate * weight_decay) if weight_decay else trainable
         return (jax.tree.map(lambda w, d: w - rate * d, trainable, direction), optimizer), None
 
     inputs = rates, observations, actions, jax.random.split(key, len(rates))
@@ -89,6 +91,19 @@ def _mean_losses(
 
 def _losses(network: Any, objective: Objective, *rows: Array) -> Float[Array, " batch"]:
     return jax.vmap(lambda *row: objective(network, *row))(*rows)
+
+
+def _decay(weights: Weights, factor: Array) -> Weights:
+    """Shrink the matrices of linear layers alone."""
+
+    def shrink(path: Any, array: Array) -> Array:
+        return (
+            factor * array
+            if path[-1] == jax.tree_util.GetAttrKey("weight") and array.ndim > 2
+            else array
+        )
+
+    return jax.tree.map_with_path(shrink, weights)
 
 
 def _learned(weights: Weights) -> Any:

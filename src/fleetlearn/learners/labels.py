@@ -15,7 +15,8 @@ _MAX_FRESH_BOOST = 20
 class Labels:
     """Each label enters each member's bootstrap a Poisson(1) number of times, as it arrives."""
 
-    def __init__(self, spaces: Spaces, members: int, rng: np.random.Generator) -> None:
+    def __init__(self, spaces: Spaces, members: int, rng: np.random.Generator | None) -> None:
+        """Without `rng` there are no bootstraps, and every member learns from all labels."""
         self._rng = rng
         self.observations = Observations(spaces)
         self._actions = Growing(np.float32, spaces.action_size)
@@ -36,7 +37,7 @@ class Labels:
         new = len(self) + np.arange(human.sum())
         self.observations.extend(steps.observation[human])
         self._actions.extend(steps.action[human])
-        if len(self._bootstraps) > 1:
+        if self._rng and len(self._bootstraps) > 1:
             repeats = self._rng.poisson(1.0, (len(new), len(self._bootstraps)))
             for bootstrap, times in zip(self._bootstraps, repeats.T, strict=True):
                 bootstrap.extend(np.repeat(new, times))
@@ -50,7 +51,7 @@ class Labels:
         """
         picks = []
         for bootstrap in self._bootstraps:
-            # A lone member, or one whose bootstrap is still empty, learns from everything.
+            # A member whose bootstrap is empty learns from everything.
             pool = bootstrap.rows if len(bootstrap.rows) else np.arange(len(self))
             first_fresh = np.searchsorted(pool, fresh_from)
             share = min(_FRESH_SHARE, _MAX_FRESH_BOOST * (1 - first_fresh / len(pool)))

@@ -43,7 +43,7 @@ class Policy(Protocol):
 
     @property
     def members(self) -> int:
-        """How many networks to train. If several, each learns from its own bootstrap."""
+        """How many networks to train. If several, each learns from batches of its own."""
         ...
 
     def network(self, shape: Shape, key: PRNGKeyArray) -> Any:

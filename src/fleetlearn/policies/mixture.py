@@ -23,7 +23,7 @@ class HeaviestMode(LandscapePolicy):
     In many dimensions the highest is a narrow component however rare, such as standing still.
     """
 
-    reach: float = 0.03
+    reach: float = 0.015
     """How close two components are, as the root mean square of their gap, if they share a mode."""
 
     def shortlist(

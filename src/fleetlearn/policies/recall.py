@@ -74,7 +74,8 @@ class Recall:
         if not self._span.is_plain:
             known = self._known(robots)
             known["past"][robots] = self._seen(robots, steps, observations)[:, :-1]
-            known["left"][robots] = np.maximum(known["left"][robots] - 1, 0) * followed
+            left = np.maximum(known["left"][robots] - 1, 0)
+            known["left"][robots] = left * followed
 
     def cancel(self, robots: Ids) -> None:
         self._known(robots)["left"][robots] = 0

@@ -7,10 +7,11 @@ import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from gymnasium.spaces import flatdim
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from fleetlearn.data.frames import ImageShape
 from fleetlearn.policies.anchors import NO_ANCHOR, find_anchors
+from fleetlearn.policies.angles import find_angles, wrap
 from fleetlearn.policies.contract import Shape
 from fleetlearn.policies.span import WideSpaces
 from fleetlearn.policies.vision import FEATURES
@@ -58,6 +59,8 @@ class Scaling(eqx.Module):
     action_scale: Float[Array, " act"]
     action_low: Float[Array, " act"]
     action_high: Float[Array, " act"]
+    angles: Bool[Array, " obs"]
+    """The entries that wrap round, which they then do opposite their mean."""
     anchors: Int[Array, " act"]
     """The observed entry from which each entry of an action is measured, or `NO_ANCHOR`."""
 
@@ -68,7 +71,11 @@ class Scaling(eqx.Module):
         observations: Float[np.ndarray, "labels obs"],
         actions: Float[np.ndarray, "labels act"],
     ) -> Self:
-        scaling = cls.standardising(spaces, Moments.of(observations), actions)
+        moments, angles = Moments.of(observations), find_angles(observations)
+        turning = observations[:, angles]
+        moments.mean[angles] = np.angle(np.exp(1j * turning).mean(axis=0))
+        moments.variance[angles] = np.square(wrap(turning - moments.mean[angles])).mean(axis=0)
+        scaling = replace(cls.standardising(spaces, moments, actions), angles=jnp.asarray(angles))
         if spaces.choices:
             return scaling
         # A chunk's later actions stray further, and keep the anchors of its first.
@@ -106,7 +113,7 @@ class Scaling(eqx.Module):
         half_range = np.where(narrow, used, np.where(high > low, (high - low) / 2, 1.0))
         arrays = (jnp.asarray(a, jnp.float32) for a in (mean, scale, centre, half_range, low, high))
         anchors = jnp.asarray(np.full(len(low), NO_ANCHOR))
-        return cls(spaces.choices, spaces.cameras, *arrays, anchors=anchors)  # type: ignore[misc]
+        return cls(spaces.choices, spaces.cameras, *arrays, jnp.zeros(len(mean), bool), anchors)  # type: ignore[misc]
 
     @classmethod
     def neutral(cls, spaces: Spaces) -> Self:
@@ -132,7 +139,8 @@ class Scaling(eqx.Module):
         return replace(self, action_centre=self.action_centre + origin)
 
     def observation(self, flat: Float[Array, " obs"]) -> Float[Array, " obs"]:
-        standard = (flat - self.observation_mean) / self.observation_scale
+        offset = flat - self.observation_mean
+        standard = jnp.where(self.angles, wrap(offset), offset) / self.observation_scale
         excess = jnp.maximum(jnp.abs(standard) - _LINEAR_RANGE, 0.0)
         return jnp.clip(standard, -_LINEAR_RANGE, _LINEAR_RANGE) + jnp.sign(standard) * jnp.log1p(
             excess

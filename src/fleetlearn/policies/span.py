@@ -63,7 +63,9 @@ class Span:
     ) -> Float[np.ndarray, "rows wide"]:
         """Past numbers enter as changes, which standardising would otherwise leave tiny."""
         numbers, pixels = np.split(seen, [spaces.vector_size], axis=2)
-        numbers = np.concatenate([numbers[:, :1], numbers[:, :-1] - numbers[:, 1:]], axis=1)
+        now: np.ndarray = numbers[:, :1]
+        changes: np.ndarray = numbers[:, :-1] - numbers[:, 1:]
+        numbers = np.concatenate([now, changes], axis=1)
         return np.hstack([_rows(numbers), _rows(pixels)])
 
     def join_actions(

@@ -1,6 +1,6 @@
 """A policy's numbers: building them, and turning them into named arrays and back."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -13,8 +13,6 @@ from fleetlearn.policies.contract import Policy, Shape
 from fleetlearn.policies.scaling import Scaling, shape_of
 from fleetlearn.policies.vision import Encoder, Sight
 from fleetlearn.robots.spaces import Spaces
-
-Tree = TypeVar("Tree")
 
 
 class Weights(eqx.Module):

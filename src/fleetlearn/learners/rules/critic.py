@@ -41,7 +41,7 @@ class Critic(eqx.Module):
             signal += actions @ self.weights[0][size:]
         return self._finish(signal, self.biases)[0]
 
-    def trace(self, observations: Float[Array, "batch obs"]) -> "Trace":
+    def trace(self, observations: Float[Array, "batch obs"]) -> Trace:
         def total(biases: list[Array]) -> tuple[Array, tuple[Array, list[Array]]]:
             values, features = self._finish(observations @ self.weights[0], biases)
             return values.sum(), (values, features)

@@ -49,15 +49,16 @@ class PPO(Rule):
     ) -> Draw | None:
         columns = window.data.columns
         rows = window.complete[window.complete >= window.fresh]
-        if not len(rows := rows[~columns["human"][rows]]):
+        rows = rows[~columns["human"][rows]]
+        if not len(rows):
             return None
         values, next_values, log_densities = evaluate(_look_back, rows)
         future = self.discount * next_values * ~columns["terminal"][rows]
         errors = columns["reward"][rows] + future - values
         advantages = trace(errors, rows, columns["next"][rows], self.discount * self.trace_decay)
         epochs = -(-updates * self.batch // len(rows))
-        order = np.concatenate([rng.permutation(len(rows)) for _ in range(epochs)])
-        order = order[: updates * self.batch].reshape(updates, self.batch)
+        shuffles = [rng.permutation(len(rows)) for _ in range(epochs)]
+        order = np.concatenate(shuffles)[: updates * self.batch].reshape(updates, self.batch)
         extras = advantages, advantages + values, log_densities
         return Draw(rows[order], tuple(column[order] for column in extras))
 
