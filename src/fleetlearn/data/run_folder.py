@@ -73,7 +73,8 @@ class RunFolder:
         """Return the settings that a live run has no plan for, from its log."""
         sizes = np.ones(3, int)
         for steps in self.steps:
-            sizes = np.maximum(sizes, np.max([steps.tick, steps.robot, steps.watcher], axis=1) + 1)
+            highest = np.max([steps.tick, steps.robot, steps.watcher], axis=1)
+            sizes = np.maximum(sizes, highest + 1)
         return dict(zip(("steps", "robots", "humans"), sizes.tolist(), strict=True))
 
     def record_event(self, tick: int, kind: str, **details: Any) -> None:

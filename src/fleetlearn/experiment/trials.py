@@ -84,7 +84,8 @@ class _ScoreSheet:
 
     def add(self, trials: np.ndarray, steps: Steps, previous_actions: np.ndarray) -> None:
         self._returns[trials] += steps.reward
-        self._best_rewards[trials] = np.maximum(self._best_rewards[trials], steps.reward)
+        best = np.maximum(self._best_rewards[trials], steps.reward)
+        self._best_rewards[trials] = best
         self._costs[trials] += steps.cost
         self._verdicts[trials] = steps.success
         changes = np.abs(steps.action - previous_actions)[steps.step > 0]

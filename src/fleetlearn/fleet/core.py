@@ -189,16 +189,17 @@ class Fleet:
         self._action[robots[~moves(mode)]] = np.nan
         # Whoever has been sent to another robot since is no longer looking at this one.
         onlooker = self._onlooker[robots]
-        onlooker[(onlooker[:, None] == ledger.supervisor[ledger.supervisor != NOBODY]).any(1)] = (
-            NOBODY
-        )
+        busy = ledger.supervisor[ledger.supervisor != NOBODY]
+        is_away = (onlooker[:, None] == busy).any(1)
+        onlooker[is_away] = NOBODY
         self._attendant[robots] = np.where(helped, ledger.supervisor[robots], onlooker)
         self._mode[robots], self._onlooker[robots] = mode, NOBODY
         self._answered[robots] = False
 
         served = robots[_takes_effort(mode)]
         ledger.spent += len(served)
-        ledger.hold[served] = np.maximum(ledger.hold[served] - 1, 0)
+        hold = np.maximum(ledger.hold[served] - 1, 0)
+        ledger.hold[served] = hold
         resetting = robots[mode == Mode.RESETTING]
         ledger.reset_progress[resetting] += 1
         finishing = resetting[ledger.reset_progress[resetting] >= self.rules.reset_steps]

@@ -161,6 +161,5 @@ def _errors(
         answers, _ = policy.decide(observations, previous, noise, with_uncertainty=False)
     low, high = spaces.action_bounds
     half_range = 1.0 if spaces.choices else np.maximum(high - low, 1e-12) / 2
-    return np.minimum(abs(answers - actions) / half_range, 1.0 if spaces.choices else 2.0).mean(
-        axis=1
-    )
+    misses = abs(answers - actions) / half_range
+    return np.minimum(misses, 1.0 if spaces.choices else 2.0).mean(axis=1)

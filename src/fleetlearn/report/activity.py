@@ -43,7 +43,7 @@ def _draw_timeline(axes: Axes, run: Digest) -> None:
     picture = to_rgba_array([colour for _, colour in marks])[run.timeline]
     picture[:, run.tally.sums["total_steps"] == 0] = 0  # Not yet run.
     robots = len(run.timeline)
-    extent = (0, run.tally.edges[-1], robots - 0.5, -0.5)
+    extent = (0, int(run.tally.edges[-1]), robots - 0.5, -0.5)
     axes.imshow(picture, aspect="auto", interpolation="nearest", extent=extent)
     some = f" (the first {robots})" if robots < run.settings["robots"] else ""
     axes.set(title=f"Who helped which robot{some}", ylabel="Robot")

@@ -109,7 +109,8 @@ class Spaces:
             )
         if not np.isfinite(value).all():
             raise ValueError(f"is not finite: {action}")
-        flat = np.minimum(np.maximum(value.ravel(), low), high)
+        flat = np.maximum(value.ravel(), low)
+        flat = np.minimum(flat, high)
         if self.choices and flat.round() != value.ravel():
             raise ValueError(f"is {action}, which is not in {self.action}")
         return flat

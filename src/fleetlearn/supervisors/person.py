@@ -113,7 +113,7 @@ class Watch:
                 if not self._countdown[human] and self._person.objects(*arguments):
                     self._countdown[human] = self._person.delay_steps + 1
                 wants_controls = self._countdown[human] == 1
-                self._countdown[human] = max(self._countdown[human] - 1, 0)
+                self._countdown[human] = max(int(self._countdown[human]) - 1, 0)
                 self._content_for[human] = 0
             if wants_controls:
                 core.assign(supervisor=human, robot=robot, allowance=allowance)

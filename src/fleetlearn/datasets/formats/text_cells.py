@@ -58,7 +58,8 @@ def read_cells(cells: pa.Array, column: Column, *, decimal_comma: bool = False) 
     try:
         numbers = _numbers(vectors.filter(filled).flatten(), decimal_comma=False)
     except CellError as error:
-        raise CellError(np.flatnonzero(filled)[error.row // column.size], str(error)) from None
+        row = np.flatnonzero(filled)[error.row // column.size]
+        raise CellError(int(row), str(error)) from None
     values[filled] = numbers.reshape(-1, column.size)
     return values
 

@@ -82,9 +82,8 @@ class ZarrStore(Source):
 
     def _look_for_holes(self, key: str, array: Any) -> None:
         """Zarr reads an absent chunk as the fill value, and writes none that holds only that."""
-        needed = math.prod(
-            np.ceil(np.divide(array.shape, array.shards or array.chunks)).astype(int)
-        )
+        sizes = zip(array.shape, array.shards or array.chunks, strict=True)
+        needed = math.prod(math.ceil(whole / chunk) for whole, chunk in sizes)
         if (stored := _count_chunks(self._root / key)) < needed:
             self.warnings[f"absent_chunks:{key}"] = (
                 f"{needed - stored:,} of the {needed:,} chunks of {key} are absent, and read as "

@@ -101,9 +101,13 @@ def _choose_fps(hz: float | None, progress: Progress) -> int:
 def _measured_hz(folder: RunFolder) -> float | None:
     """A live run's hosted robots state no rate, but their steps have real times."""
     for steps in folder.steps:
-        gaps = np.diff(steps.time[steps.robot == steps.robot[0]])
-        if len(gaps := gaps[gaps > 0]):
-            return 1 / float(np.median(gaps))
+        first: np.ndarray = steps.robot == steps.robot[0]
+        times: np.ndarray = steps.time[first]
+        gaps: np.ndarray = np.diff(times)
+        gaps = gaps[gaps > 0]
+        if len(gaps):
+            median = np.median(gaps)
+            return 1 / float(median)
     return None
 
 

@@ -63,7 +63,8 @@ class Episodes:
         rows = {name: getattr(steps, name) for name in _KEPT.split()}
         rows |= {"ending": steps.ending * steps.ends_episode, "picture": places}
         for group in _group(kept, steps.robot.astype(np.int64) << 32 | steps.episode):
-            key = is_demonstration, int(steps.robot[group[0]]), int(steps.episode[group[0]])
+            first = int(group[0])
+            key = is_demonstration, int(steps.robot[first]), int(steps.episode[first])
             self._pieces[key].append(self._shelf.put(pack_arrays(_take(rows, group))))
 
     def _columns(self, rows: Arrays, frames: np.ndarray, is_demonstration: bool) -> Arrays:
@@ -91,6 +92,8 @@ def _take(columns: Arrays, rows: np.ndarray) -> Arrays:
 
 def _group(rows: np.ndarray, keys: np.ndarray) -> list[np.ndarray]:
     """Gather the rows that share a key, in the order in which the keys first occur."""
-    rows = rows[np.argsort(keys[rows], kind="stable")]
-    groups = np.split(rows, np.flatnonzero(np.diff(keys[rows])) + 1)
+    order = np.argsort(keys[rows], kind="stable")
+    rows = rows[order]
+    changes = np.diff(keys[rows])
+    groups = np.split(rows, np.flatnonzero(changes) + 1)
     return sorted(filter(len, groups), key=lambda group: group[0])

@@ -45,7 +45,8 @@ class Overhead:
         ]
         self._lanes = sorted(lanes, key=lambda lane: lane.on_route)
         last = car.navigation.final_road.get_lanes(car.navigation.map.road_network)
-        self._finish = np.array([_trace(last[0], -0.5)[-1], _trace(last[-1], 0.5)[-1]])
+        left, right = _trace(last[0], -0.5)[-1], _trace(last[-1], 0.5)[-1]
+        self._finish = np.array([left, right])
 
     def draw(self, things: list[Any]) -> Picture:
         origin, turn = (

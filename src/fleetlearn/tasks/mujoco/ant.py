@@ -92,7 +92,8 @@ class Ant(World):
         axes, to_target = body_axes(qpos[:, 3:7]), _TARGET - qpos[:, :2]
         distance, forward, up = length(to_target), axes[:, 0], axes[:, 2, 2]
         heading = (forward[:, :2] * to_target).sum(axis=1) / distance
-        yaw, roll = np.arctan2(forward[:, 1], forward[:, 0]), np.arctan2(axes[:, 1, 2], up)
+        yaw = np.arctan2(forward[:, 1], forward[:, 0])
+        roll = np.arctan2(axes[:, 1, 2], up)
         bearing = (np.arctan2(to_target[:, 1], to_target[:, 0]) - yaw + np.pi) % (2 * np.pi) - np.pi
         angles, speeds = (2 * qpos[:, 7:] - _LOW - _HIGH) / (_HIGH - _LOW), 0.2 * qvel[:, 6:]
         torso = qpos[:, 2], along(axes, qvel[:, :3]), qvel[:, 3:6], yaw, roll, bearing, up, heading

@@ -110,7 +110,9 @@ class Anymal(World):
         joints = qpos[:, 7:] - _STANCE, 0.05 * qvel[:, 6:]
         observation = np.column_stack([*base, *joints, state.action])
 
-        error, yaw_error = length(velocity[:, :2] - command[:, :2]), spin[:, 2] - command[:, 2]
+        miss = velocity[:, :2] - command[:, :2]
+        yaw_error = spin[:, 2] - command[:, 2]
+        error = length(miss)
         tracking = np.exp(-(error**2) / 0.25) + 0.5 * np.exp(-(yaw_error**2) / 0.25)
         reward = np.maximum(tracking - 0.000025 * np.square(torques).sum(axis=1), 0)
         return Reading(observation, reward, touches.sum(axis=1) > 0, error)

@@ -76,8 +76,10 @@ def _steadiness(observation: Rows) -> Float[np.ndarray, " robots"]:
 
 def _nearness_to_command(observation: Rows) -> Float[np.ndarray, " robots"]:
     """The task's own reward is flat for a robot that is 1 m/s off, as a beginner mostly is."""
-    error = np.linalg.norm(observation[:, :2] - observation[:, 9:11], axis=1) / 2
-    return 1.5 - error - 2 * np.square(observation[:, 6:8]).sum(axis=1)
+    miss = observation[:, :2] - observation[:, 9:11]
+    error = np.linalg.norm(miss, axis=1)
+    tilt = np.square(observation[:, 6:8]).sum(axis=1)
+    return 1.5 - error / 2 - 2 * tilt
 
 
 RECIPES = {

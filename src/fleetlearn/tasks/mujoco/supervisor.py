@@ -36,7 +36,9 @@ class Trained:
         signal = np.copysign(linear + np.log1p(size - linear), standard)
         signal = np.tanh(signal.dot(layers[0]) + layers[1])
         signal = np.tanh(signal.dot(layers[2]) + layers[3])
-        return np.minimum(np.maximum(signal.dot(layers[4]) + layers[5], -1), 1)
+        action = signal.dot(layers[4]) + layers[5]
+        action = np.maximum(action, -1)
+        return np.minimum(action, 1)
 
     @cached_property
     def _arrays(self) -> list[np.ndarray]:
