@@ -6,7 +6,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 import pyarrow as pa
 
@@ -19,8 +18,6 @@ _BEAT_SECONDS = 0.5
 _LEAST_FREE_BYTES = 256 * 2**20
 """Enough to seal the log and record the stop."""
 _BEATS_PER_AUDIT = 4
-
-_T = TypeVar("_T")
 
 
 class Storage:
@@ -55,7 +52,7 @@ class Storage:
             self._store()
             self._views.seal()
 
-    async def _aside(self, work: Callable[[], _T]) -> _T:
+    async def _aside[T](self, work: Callable[[], T]) -> T:
         return await asyncio.wrap_future(self._worker.submit(work))
 
     def _store(self) -> None:
