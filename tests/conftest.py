@@ -1,5 +1,6 @@
 """Runs that many tests share. Each imports its work when asked for, so other tests load no JAX."""
 
+import os
 import shutil
 import sys
 from typing import NamedTuple
@@ -7,6 +8,9 @@ from typing import NamedTuple
 import pytest
 
 pytest.register_assert_rewrite("tiny_runs")
+
+# Tiny runs spend most of their time compiling, and this halves it. Child processes inherit it.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
 
 
 @pytest.fixture(scope="session")
