@@ -29,7 +29,9 @@ class GaussianMixture(eqx.Module):
         """Draw in mirrored pairs, spread evenly over the components: less noise, less work."""
         size = self.means.shape[1]
         noise = jax.random.normal(key, (count // 2 * size + 1,))
-        chosen = _stratified(self.log_weights, count // 2, jax.scipy.special.ndtr(noise[0]))
+        # JAX's own `ndtr` splits a float into its bits, which an ONNX file cannot do.
+        uniform = (1 + jax.lax.erf(noise[0] / math.sqrt(2))) / 2
+        chosen = _stratified(self.log_weights, count // 2, uniform)
         centres = chosen @ self.means
         offsets = (chosen @ self.scales) * noise[1:].reshape(-1, size)
         return jnp.concatenate([centres + offsets, centres - offsets])

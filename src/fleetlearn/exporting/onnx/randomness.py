@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import reduce
 from typing import Any
 
 import jax
@@ -10,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.extend.random import threefry_prng_impl as threefry
+from jax.lax import polynomial
 
 from fleetlearn.exporting.onnx.graph import UntranslatableError
 
@@ -38,7 +38,7 @@ def _hash(first_key: Array, second_key: Array, left: Array, right: Array) -> tup
     return left, right
 
 
-def _counters(*, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+def _counters(*, shape: tuple[int, ...], **_: Any) -> tuple[np.ndarray, np.ndarray]:
     low = np.arange(math.prod(shape), dtype=np.uint32).reshape(shape)
     return np.zeros_like(low), low
 
@@ -52,11 +52,13 @@ def _for_each(function: Callable[..., Array], keys: Array, *more: Array) -> Arra
     return function(jax.random.key_data(keys), *others)
 
 
-def _bits(keys: Array, *, bit_width: int, shape: tuple[int, ...]) -> Array:
+def _bits(keys: Array, *, bit_width: int, shape: tuple[int, ...], num_streams: int, **_: Any) -> Array:
+    if num_streams > 1:
+        raise UntranslatableError("several streams of random bits")
     return _for_each(lambda words: threefry.random_bits(words, bit_width, shape), keys)
 
 
-def _split(keys: Array, *, shape: tuple[int, ...]) -> Array:
+def _split(keys: Array, *, shape: tuple[int, ...], **_: Any) -> Array:
     words = _for_each(lambda words: threefry.split(words, shape), keys)
     return jax.random.wrap_key_data(words, impl="threefry2x32")
 
@@ -76,12 +78,8 @@ def _as_float(bits: Array, *, new_dtype: Any) -> Array:
 def _inverse_erf(x: Array) -> Array:
     """The polynomials of Giles (2011), with which JAX makes normal numbers of uniform ones."""
     w = -jnp.log((1 - x) * (1 + x))
-    centre, tails = _polynomial(_CENTRE, w - 2.5), _polynomial(_TAILS, jnp.sqrt(w) - 3)
+    centre, tails = polynomial(w - 2.5, _CENTRE[::-1]), polynomial(jnp.sqrt(w) - 3, _TAILS[::-1])
     return x * jnp.where(w < 5, centre, tails)
-
-
-def _polynomial(coefficients: tuple[float, ...], x: Array) -> Array:
-    return reduce(lambda total, c: total * x + c, coefficients[1:], jnp.float32(coefficients[0]))
 
 
 REWRITES: dict[str, Callable[..., Any]] = {

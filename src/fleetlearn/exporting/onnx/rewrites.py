@@ -52,6 +52,11 @@ def _integer_power(x: Array, *, y: int) -> Array:
     return 1 / power if y < 0 else power
 
 
+def _polynomial(x: Array, *coefficients: Array, **_: Any) -> Array:
+    """The constant term comes first."""
+    return reduce(lambda total, c: total * x + c, reversed(coefficients))
+
+
 def _unstack(x: Array, *, axis: int) -> list[Array]:
     return [lax.index_in_dim(x, place, axis, keepdims=False) for place in range(x.shape[axis])]
 
@@ -62,10 +67,13 @@ REWRITES: dict[str, Callable[..., Any]] = {
     "dynamic_slice": _dynamic_slice,
     "erfc": lambda x: 1 - lax.erf(x),
     "expm1": lambda x, **_: jnp.exp(x) - 1,
+    "fmuladd": lambda x, y, z: x * y + z,
     "integer_pow": _integer_power,
     "is_finite": lambda x: jnp.abs(x) < math.inf,
     "log1p": lambda x, **_: jnp.log(1 + x),
     "ne": lambda x, y: ~lax.eq(x, y),
+    "one_minus_square": lambda x: (1 + x) * (1 - x),
+    "polynomial": _polynomial,
     "reduce_and": lambda x, axes: (~x).sum(axes) == 0,
     "reduce_or": lambda x, axes: x.sum(axes) > 0,
     "rsqrt": lambda x, **_: 1 / jnp.sqrt(x),

@@ -89,18 +89,16 @@ def _unroll(
     jaxpr: ClosedJaxpr,
     length: int,
     reverse: bool,
-    num_consts: int,
-    num_carry: int,
+    ft_in: Any,
     **_: Any,
 ) -> list[str]:
-    fixed, varying = inputs[:num_consts], inputs[num_consts:]
-    carry, sequences = varying[:num_carry], varying[num_carry:]
+    fixed, carry, sequences = map(list, ft_in.update(inputs).unpack())
     emitted, first_axis = [], graph.constant([0])
     for place in np.arange(length)[:: -1 if reverse else 1]:
         items = [graph.node("Gather", sequence, graph.constant(place)) for sequence in sequences]
         results = _inline(graph, jaxpr, [*fixed, *carry, *items])
-        carry = results[:num_carry]
-        emitted.append([graph.node("Unsqueeze", r, first_axis) for r in results[num_carry:]])
+        carry = results[: len(carry)]
+        emitted.append([graph.node("Unsqueeze", r, first_axis) for r in results[len(carry) :]])
     columns = zip(*emitted[:: -1 if reverse else 1], strict=True)
     return [*carry, *(graph.node("Concat", *column, axis=0) for column in columns)]
 
