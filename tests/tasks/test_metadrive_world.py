@@ -38,6 +38,7 @@ for action in np.load("actions.npy").tolist():
     seen, reward, ended, _, info = env.step(action)
     rows.append([*seen, info["step_reward"], ended, reward, info["cost"]])
 np.save("rows.npy", np.array(rows, float))
+env.close()
 """
 
 
@@ -80,6 +81,12 @@ def test_a_crash_goes_exactly_as_in_plain_metadrive_whatever_ran_before(road, tm
     np.testing.assert_array_equal(rows, np.load(tmp_path / "rows.npy"))
     assert rows[:-1, -1].sum() > 0
     assert info == {"training_reward": -5.0, "cost": 1.0, "is_success": False}
+
+
+def test_a_program_that_leaves_a_road_open_exits_cleanly():
+    program = f"from {Road.__module__} import Road; road = Road(0); road.reset(seed=0)"
+
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_the_driver_arrives_unharmed_and_stays_within_the_outlines(road):

@@ -4,6 +4,7 @@ Importing this module imports MetaDrive. It reaches into that library's private 
 why the version is pinned; a test holds it to the plain simulator's exact numbers.
 """
 
+import atexit
 import gc
 import logging
 import math
@@ -157,6 +158,9 @@ def _wrap_to_pi(angle: float) -> float:
 # multiplies by a NumPy boolean and the other runs an import statement.
 circular_lane.wrap_to_pi = _wrap_to_pi
 BaseManager.engine = property(lambda _: BaseEngine.singleton)
+
+# Panda3D crashes the interpreter as it exits, if an engine is still open.
+atexit.register(release_engine)
 
 # Closing an engine runs the collector twice, which need not walk all that has been imported.
 gc.freeze()
