@@ -13,6 +13,7 @@ import tiny_runs
 from gymnasium.spaces import Box, Dict
 from lessons import LINE, rows
 from PIL import Image
+from recorded import read
 
 import fleetlearn as fl
 from fleetlearn.data.frames import without_autonomous_pictures
@@ -108,6 +109,16 @@ def test_a_discard_is_left_out_and_cuts_its_episode(tmp_path):
     assert data.by_episode("intervention") == [[0, 0], [0, 0], [0, 1, 1, 0]]
     assert (data.info["fps"], data.info["features"]["action"]["names"]) == (20, ["elbow"])
     assert "next.success" not in data.frames
+
+
+def test_an_export_is_read_back_with_each_episodes_kind_of_ending(tmp_path):
+    endings = [Ending.TERMINATED, Ending.TRUNCATED]
+    scripts = [script("hh", robot, ending=[0, ending]) for robot, ending in enumerate(endings)]
+
+    data = exported(live_run(tmp_path, *scripts).path, tmp_path / "set")
+
+    steps, _ = read(data.root)
+    assert steps.ending[steps.ends_episode].tolist() == endings
 
 
 def test_holds_are_no_frames_but_what_came_of_them_is_kept(tmp_path):

@@ -27,7 +27,7 @@ INTERVENTION = (
 FLAGS = {
     "autonomous": ("policy_acting",),
     "terminated": ("terminated", "terminations", "terminal", "terminals", "is_terminal"),
-    "truncated": ("truncated", "truncations", "timeout", "timeouts"),
+    "truncated": ("truncated", "truncations", "next_truncated", "timeout", "timeouts"),
     "done": ("done", "dones", "next_done", "is_last"),
     "success": ("success", "is_success", "next_success"),
 }

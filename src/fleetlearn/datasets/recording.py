@@ -149,7 +149,9 @@ class Foreign:
         human = flags.get("intervention", ~never)
         if "autonomous" in flags:
             human = flags.get("intervention", never) | ~flags["autonomous"]
-        ending = np.where(flags.get("terminated", never), Ending.TERMINATED, Ending.TRUNCATED)
+        # `done` alone may be a time limit. Beside `truncated`, what is left of it is terminal.
+        implied = flags.get("done", never) & ~flags.get("truncated", ~never)
+        ending = np.where(flags.get("terminated", implied), Ending.TERMINATED, Ending.TRUNCATED)
         person = np.where(human, 0, NOBODY).astype(np.int32)
         return Steps(
             **columns,
