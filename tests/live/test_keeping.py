@@ -125,7 +125,9 @@ def test_a_server_that_no_robot_joined_still_ends_with_a_report(rig):
     summary = rig.server.conclude().summary
 
     assert (summary["autonomous"], summary["total_steps"]) == (None, 0)
-    assert (rig.out / "report.html").exists()
+    page = (rig.out / "report.html").read_text()
+    assert "<dt>seed</dt>" in page
+    assert not any(f"<dt>{name}</dt>" in page for name in ("reaction delay", "tolerance", "noise"))
 
 
 def test_past_all_that_can_be_spared_the_fleet_stops_and_human_frames_stay(

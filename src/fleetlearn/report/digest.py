@@ -65,6 +65,14 @@ class Digest:
                 raise damaged(folder.steps.folder, reason)
 
     @property
+    def settings_in_effect(self) -> dict[str, Any]:
+        """Only a lockstep run simulates people, and they react only if the method is watched."""
+        idle = set() if self.config["method"].get("watched") else {"reaction_delay", "tolerance"}
+        if "live" in self.config:
+            idle = {"reaction_delay", "tolerance", "noise"}
+        return {n: v for n, v in self.settings.items() if v is not None and n not in idle}
+
+    @property
     def experiment(self) -> str:
         """Is the same for runs that differ only in their seed."""
         parts = [self.config[name] for name in ("task", "method", "supervisors")]
