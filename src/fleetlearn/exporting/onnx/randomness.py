@@ -52,7 +52,9 @@ def _for_each(function: Callable[..., Array], keys: Array, *more: Array) -> Arra
     return function(jax.random.key_data(keys), *others)
 
 
-def _bits(keys: Array, *, bit_width: int, shape: tuple[int, ...], num_streams: int, **_: Any) -> Array:
+def _bits(
+    keys: Array, *, bit_width: int, shape: tuple[int, ...], num_streams: int, **_: Any
+) -> Array:
     if num_streams > 1:
         raise UntranslatableError("several streams of random bits")
     return _for_each(lambda words: threefry.random_bits(words, bit_width, shape), keys)
