@@ -62,7 +62,12 @@ def _time_chunk(method: Method) -> float:
         PolicyVersion(policy=method.policy, weights=weights, span=span), _PUSHER
     )
     observations = _uniform(_ROBOTS, _PUSHER.observation_size)
-    return _median_seconds(lambda: (policy.reset(), policy.decide(observations)))
+
+    def begin_chunk() -> object:
+        policy.reset()
+        return policy.decide(observations)
+
+    return _median_seconds(begin_chunk)
 
 
 def _time_update(method: Method, burst: int) -> float:

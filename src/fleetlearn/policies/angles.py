@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Array, Bool, Float
 
 _SLACK = 0.01
 
@@ -16,6 +16,6 @@ def find_angles(numbers: Float[np.ndarray, "labels obs"]) -> Bool[np.ndarray, " 
     return angles | changes
 
 
-def wrap[Angles](angles: Angles) -> Angles:
+def wrap[Angles: (np.ndarray, Array)](angles: Angles) -> Angles:
     """Bring NumPy's or JAX's angles within half a turn of zero."""
-    return (angles + math.pi) % math.tau - math.pi  # type: ignore[operator]
+    return (angles + math.pi) % math.tau - math.pi

@@ -111,9 +111,9 @@ class Scaling(eqx.Module):
         narrow = (used > 1e-6 * np.abs(most)) & (used < _NARROW_USE * (high - low))
         centre = np.where(narrow, (least + most) / 2, (low + high) / 2)
         half_range = np.where(narrow, used, np.where(high > low, (high - low) / 2, 1.0))
-        arrays = (jnp.asarray(a, jnp.float32) for a in (mean, scale, centre, half_range, low, high))
-        anchors = jnp.asarray(np.full(len(low), NO_ANCHOR))
-        return cls(spaces.choices, spaces.cameras, *arrays, jnp.zeros(len(mean), bool), anchors)  # type: ignore[misc]
+        arrays = [jnp.asarray(a, jnp.float32) for a in (mean, scale, centre, half_range, low, high)]
+        arrays += jnp.zeros(len(mean), bool), jnp.asarray(np.full(len(low), NO_ANCHOR))
+        return cls(spaces.choices, spaces.cameras, *arrays)
 
     @classmethod
     def neutral(cls, spaces: Spaces) -> Self:
