@@ -17,7 +17,7 @@ OPTIONS = {"steps": 0, "demonstrations": 1, "eval_episodes": 2}
 
 
 @pytest.fixture
-def measured(monkeypatch):
+def measured(monkeypatch, without_report):
     """Shrinks the Gymnasium suite, and lists the seeds for which it really runs."""
     yardsticks = Yardstick("maze", "random", [Dice()]), Yardstick("maze", "supervisor")
     suite = replace(suites.GYMNASIUM, cases=[*yardsticks, Learning("maze", TINY, OPTIONS)])

@@ -42,8 +42,10 @@ def test_the_dual_optimum_gives_the_occupancy_that_solves_the_primal():
         tol=1e-12,
     )
 
+    compiled_ratio = jax.jit(density_ratio)
+
     def ratio(values):
-        return np.float64(density_ratio(reward - flow @ values))
+        return np.float64(compiled_ratio(reward - flow @ values))
 
     values = np.zeros(3)
     for _ in range(20_000):
@@ -63,7 +65,7 @@ def test_the_gradient_is_the_orthogonal_one_that_autodiff_gives():
     reward = 3 * jax.random.normal(keys[4], (16,))
 
     def gradient_of(loss):
-        return ravel_pytree(jax.grad(lambda heads: loss(heads).mean())(values))[0]
+        return ravel_pytree(jax.jit(jax.grad(lambda heads: loss(heads).mean()))(values))[0]
 
     ahead, behind = both(targets, there).min(0), both(targets, here).min(0)
     forward = gradient_of(lambda v: 0.4 * conjugate(reward + 0.99 * ahead - both(v, here)))
@@ -71,7 +73,7 @@ def test_the_gradient_is_the_orthogonal_one_that_autodiff_gives():
     orthogonal = backward - forward * (forward @ backward) / (forward @ forward)
     expected = gradient_of(lambda v: 0.6 * both(v, here)) + forward + orthogonal
 
-    gradient, _ = rule.value_gradient(values, targets, transitions(here, there), reward)
+    gradient, _ = jax.jit(rule.value_gradient)(values, targets, transitions(here, there), reward)
 
     np.testing.assert_allclose(ravel_pytree(gradient)[0], expected, atol=1e-5)
 
