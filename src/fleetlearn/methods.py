@@ -116,7 +116,13 @@ IIFL_LANGEVIN = Method(
     policy=LangevinPolicy(),
     objective=info_nce,
     schedule=Aggregate(
-        first_updates=2500, interval=1000, updates=2000, batch=512, learning_rate=5e-4, burst=1
+        first_updates=2500,
+        interval=1000,
+        updates=2000,
+        batch=512,
+        learning_rate=5e-4,
+        weight_decay=None,
+        burst=1,
     ),
     gate=WhenUncertain(),
 )
@@ -124,7 +130,7 @@ MDN = Method(
     name="mdn",
     policy=MixturePolicy(),
     objective=likelihood,
-    schedule=Aggregate(learning_rate=3e-3, weight_decay=0.1, bootstrap=False),
+    schedule=Aggregate(learning_rate=3e-3, bootstrap=False),
     gate=WhenUncertain(),
 )
 DIFFUSION = replace(MDN, name="diffusion", policy=DiffusionPolicy(), objective=denoising)

@@ -18,7 +18,7 @@ _METHODS = methods.BC, methods.IBC, methods.ENSEMBLE_DAGGER, methods.IIFL_RANDOM
 REDUCED_LANGEVIN = replace(
     methods.IIFL_LANGEVIN,
     policy=LangevinPolicy(width=64, depth=2, chains=32, steps=15),
-    schedule=Aggregate(batch=64, learning_rate=1e-2),
+    schedule=Aggregate(batch=64, learning_rate=1e-2, weight_decay=None),
 )
 
 

@@ -75,8 +75,8 @@ def _time_update(method: Method, burst: int) -> float:
     shape = burst, method.policy.members, _BATCH
     batches = Sight(_uniform(*shape, _ANT.observation_size)), _uniform(*shape, _ANT.action_size)
     assert callable(method.objective)
-    rates = np.full(burst, 5e-4, np.float32)
-    inputs: Any = start_optimizer(weights), *batches, rates, jax.random.key(0)
+    rates, decay = np.full(burst, 5e-4, np.float32), getattr(method.schedule, "weight_decay", None)
+    inputs: Any = start_optimizer(weights), *batches, rates, jax.random.key(0), decay
     return _median_seconds(partial(descend, method.objective, weights, *inputs)) / burst
 
 

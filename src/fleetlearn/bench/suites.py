@@ -19,7 +19,7 @@ from fleetlearn.tasks.classic_control import SUPERVISORS, swing_up_pendulum
 SMALL_LANGEVIN = replace(
     IIFL_LANGEVIN,
     policy=LangevinPolicy(width=64, depth=2, chains=64, steps=15, observation_gain=6.0),
-    schedule=Aggregate(updates=300, batch=64, learning_rate=1e-2),
+    schedule=Aggregate(updates=300, batch=64, learning_rate=1e-2, weight_decay=None),
 )
 _MAZE_METHODS = (BC, IBC, ENSEMBLE_DAGGER, IIFL_RANDOM, IIFL, SMALL_LANGEVIN)
 

@@ -43,7 +43,8 @@ class Aggregate:
     updates: int = 200
     batch: int = 256
     learning_rate: float = 2e-3
-    weight_decay: float | None = None
+    weight_decay: float | None = 0.3
+    """Steps of one episode are much alike, so there are far fewer cases than labels."""
     bootstrap: bool = True
     """Otherwise members differ only in their first weights and their batches."""
     burst: int = 20
@@ -168,7 +169,7 @@ class AggregatingLearner:
                     *batches,
                     some_rates,
                     key,
-                    schedule.weight_decay or 0.0,
+                    schedule.weight_decay,
                 )
                 advance(burst)
         return state._replace(weights=weights, optimizer=optimizer, labels_learned=len(labels))

@@ -39,7 +39,7 @@ def descend(
     actions: Float[Array, "updates members batch act"],
     rates: Float[Array, " updates"],
     key: PRNGKeyArray,
-    weight_decay: float = 0.0,
+    weight_decay: float | None = None,
 ) -> tuple[Weights, optax.OptState]:
     """Take one Adam step for each of `rates`, every member on its own batch."""
     trainable, fixed = eqx.partition(weights, _learned(weights))
