@@ -130,7 +130,7 @@ MDN = Method(
     name="mdn",
     policy=MixturePolicy(),
     objective=likelihood,
-    schedule=Aggregate(learning_rate=3e-3, bootstrap=False),
+    schedule=Aggregate(learning_rate=3e-3, later_pace=0.2, bootstrap=False),
     gate=WhenUncertain(),
 )
 DIFFUSION = replace(MDN, name="diffusion", policy=DiffusionPolicy(), objective=denoising)

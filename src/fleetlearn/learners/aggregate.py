@@ -43,6 +43,8 @@ class Aggregate:
     updates: int = 200
     batch: int = 256
     learning_rate: float = 2e-3
+    later_pace: float = 1.0
+    """The share of that rate in later rounds, which are too short to mend what they shake."""
     weight_decay: float | None = 0.3
     """Steps of one episode are much alike, so there are far fewer cases than labels."""
     bootstrap: bool = True
@@ -146,15 +148,16 @@ class AggregatingLearner:
     def _fit(self, state: _State, rng: np.random.Generator, progress: Progress) -> _State:
         schedule, labels = self._schedule, self._labels
         weights, optimizer, updates = state.weights, state.optimizer, schedule.updates
+        peak = schedule.learning_rate * schedule.later_pace
         if (scaling := self._new_scaling(state)) is not None:
             # Other units change what every weight means, so this round is as long as a first.
             weights = self._prepare(replace(weights, scaling=scaling), rng)
-            optimizer = start_optimizer(weights)
+            optimizer, peak = start_optimizer(weights), schedule.learning_rate
             updates = max(schedule.first_updates, len(labels) // 2)
         batch = -(-schedule.batch // _PICTURE_COST) if self._spaces.cameras else schedule.batch
         update_bytes = self._policy.members * batch * labels.observations.row_bytes
         burst = min(schedule.burst, max(_MAX_BURST_BYTES // update_bytes, 1))
-        rates = cosine(schedule.learning_rate * state.caution, -(-updates // burst) * burst)
+        rates = cosine(peak * state.caution, -(-updates // burst) * burst)
         with progress.stage("Training", len(rates)) as advance:
             for some_rates in rates.reshape(-1, burst):
                 picks = labels.draw(burst, batch, rng, fresh_from=state.labels_learned)

@@ -52,7 +52,8 @@ class Transformer(eqx.Module):
     def __init__(self, shape: Shape, sizes: "TransformerPolicy", *, key: PRNGKeyArray) -> None:
         embedding_key, head_key, *keys = jax.random.split(key, 2 + sizes.depth)
         embed = partial(waves, shape.observation // shape.history, sizes.width)
-        self.embeddings = jax.vmap(embed)(key=jax.random.split(embedding_key, shape.history))
+        embeddings = jax.vmap(embed)(key=jax.random.split(embedding_key, shape.history))
+        self.embeddings = scaled(embeddings, 3.0)
         self.blocks = [_Block(sizes.width, sizes.heads, key=key) for key in keys]
         self.norm = eqx.nn.LayerNorm(sizes.width)
         outputs = shape.action if shape.discrete else sizes.bins * (1 + shape.action)
@@ -82,6 +83,8 @@ class TransformerPolicy(HeaviestMode):
     depth: int = 4
     heads: int = 4
     bins: int = 24
+    max_switch_cost: float = 1.0
+    """Lower than the others', since the focal loss leaves some chance on every bin."""
 
     def network(self, shape: Shape, key: PRNGKeyArray) -> Transformer:
         return Transformer(shape, self, key=key)
