@@ -42,6 +42,18 @@ def test_a_small_step_from_a_position_is_learned_finely():
     np.testing.assert_allclose(decide(policy, [-700, 700])[0], [-699, 699], atol=0.3)
 
 
+def test_a_switch_that_an_observed_entry_follows_is_still_thrown_all_the_way():
+    progress = np.tile(np.linspace(0, 1, 200), 4)
+    closing = np.float32(progress > 0.5)
+    closed = np.where(progress > 0, np.roll(closing, 1), 0)
+    gripper = Spaces(Box(0, 1, (2,)), Box(0, 1, (1,)))
+
+    scaling = Scaling.fit(gripper, np.float32([progress, closed]).T, closing[:, None])
+
+    # An explicit policy's output ends at 1.
+    assert scaling.at(jnp.array([0.51, 0.0])).flat_action(jnp.ones(1)) == 1
+
+
 def test_an_angle_and_its_change_wrap_round_and_nothing_else_does():
     angle = RNG.vonmises(0, 4, 5000) % math.tau
     change = (angle + RNG.normal(0, 0.05, 5000)) % math.tau - angle

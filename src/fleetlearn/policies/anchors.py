@@ -26,5 +26,6 @@ def find_anchors(
     )
     own = done.var(axis=0)
     gaps = own[:, None] + seen.var(axis=0) - 2 * done.T @ seen / len(done)
-    varies = np.ptp(done, axis=0) > 0
-    return np.where(varies & (gaps.min(axis=1) < _CLOSE**2 * own), gaps.argmin(axis=1), NO_ANCHOR)
+    # A gripper's switch is all or nothing, and its rare jumps would be far outside the usual step.
+    graded = ((done > done.min(axis=0)) & (done < done.max(axis=0))).any(axis=0)
+    return np.where(graded & (gaps.min(axis=1) < _CLOSE**2 * own), gaps.argmin(axis=1), NO_ANCHOR)
