@@ -104,6 +104,19 @@ def test_history_and_chunks_last_through_resets_and_takeovers():
         driver.assert_decides_like(policy, rng.normal(0, 3, (3, 2)).astype(np.float32))
 
 
+def test_target_positions_and_angles_are_scaled_in_the_file_too(unchecked):
+    spaces, span = Spaces(Box(-99, 99, (2,)), Box(-99, 99, (1,))), Span(history=2, chunk=2)
+    version, rng = untrained(ENSEMBLE, spaces, span), np.random.default_rng(0)
+    found = {"angles": jnp.array([False, True, False, True]), "anchors": jnp.zeros(4, int)}
+    scaling = replace(version.weights.scaling, **found, action_scale=jnp.ones(4))
+    version = replace(version, weights=replace(version.weights, scaling=scaling))
+    driver = Driver(model.policy_as_onnx(version, spaces), robots=8)
+    policy = DeployedPolicy(version, spaces)
+
+    for _ in range(5):
+        driver.assert_decides_like(policy, rng.uniform(-10, 10, (8, 2)).astype(np.float32))
+
+
 def test_pictures_and_nested_entries_lead_to_the_same_discrete_chunks(unchecked):
     camera, depth = Box(0, 255, (18, 100, 3), np.uint8), Box(0, 1, (2, 16, 20))
     space = Dict(arm=Dict(camera=camera, gear=Discrete(3, start=1)), depth=depth, x=Box(-1, 1, ()))
