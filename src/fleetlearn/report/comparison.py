@@ -36,13 +36,16 @@ def pool_seeds(digests: Sequence[Digest]) -> Groups:
     return next(candidate for candidate in named if len(candidate) == len(groups))
 
 
-def tabulate(runs: Sequence[Digest]) -> dict[str, str]:
+def tabulate(runs: Sequence[Digest], *, fleet: bool = True) -> dict[str, str]:
     """Return a group's cells by column. One run has intervals over episodes, several over seeds."""
     cells = {
         "Runs": str(len(runs)),
         "Success alone": _format_rate(_score(runs, "success_rate")),
         "Return alone": format_estimate(*_score(runs, "mean_return") or (None, None)),
     }
+    if not fleet:
+        best = _score(runs, "mean_best_reward") or (None, None)
+        return cells | {"Best reward alone": format_estimate(*best)}
     for column, name in _TOTALS.items():
         cells[column] = format_estimate(*estimate_mean([run.tally.total(name) for run in runs]))
     return cells | {"ROHE": format_estimate(*estimate_mean([run.rohe[-1] for run in runs]))}
@@ -52,16 +55,19 @@ def headline(runs: Sequence[Digest]) -> Headline:
     """Say how good the last policy is, where it started, and how much help that took."""
     effort = estimate_mean([run.tally.total("human_steps") for run in runs]).mean
     help_taken = f"{effort:,.0f} supervisor steps"
+    shown = f"{runs[0].demonstration_steps:,} demonstration steps"
     if score := _score(runs, name := "success_rate"):
         meaning, show = "success alone", _percent
     elif score := _score(runs, name := "mean_return"):
         meaning, show = "return alone", format_number
-    elif summary := runs[0].summary:
-        taught = f"{summary['demonstration_steps']:,} demonstration steps and {help_taken}"
+    elif runs[0].summary:
+        taught = f"{shown} and {help_taken}" if runs[0].has_fleet else shown
         return Headline("…", "not tried alone", f"After {taught}. Try it with eval --task.")
     else:
         return Headline("…", "unfinished", f"{help_taken} so far. Go on with --resume.")
-    if all(run.curve[-1].tick == 0 for run in runs):
+    if not runs[0].has_fleet:
+        context = f"trained on {shown}"
+    elif all(run.curve[-1].tick == 0 for run in runs):
         context = f"trained once; {help_taken}"
     elif all(len(run.curve) == 1 for run in runs):
         context = f"after {help_taken}"

@@ -3,6 +3,7 @@
 import json
 from collections import deque
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ from fleetlearn.tasks.task import Evidence
 
 _STRETCHES = 500
 _TIMELINE_ROBOTS = 50
+_SCORES = "success_rate", "mean_return", "mean_best_reward"
+_OF_TRAINING = "history", "chunk", "seed"
 
 ALONE, HELD, IDLE, RESETTING, FIRST_HUMAN = range(5)
 """Marks on the timeline. Human number j is `FIRST_HUMAN + j`."""
@@ -42,6 +45,7 @@ class Digest:
             if "live" in self.config:
                 self.settings |= folder.extent()
             self.task, self.method = str(self.config["task"]), str(self.config["method"]["name"])
+            self.data = [Path(path).name for path in self.config.get("data", ())]
             if lost := {"steps", "robots", "humans", "seed"}.difference(self.settings):
                 raise KeyError(min(lost))
             self.tally = Tally(self.settings["steps"], _STRETCHES)
@@ -56,17 +60,26 @@ class Digest:
             for steps in folder.steps:
                 self._add(steps)
         self.curve: list[Trial] = []
+        self.demonstration_steps = 0
         if self.summary is None:
             return
         with reading(folder.summary_file):
             self.curve = [_read_trial(point) for point in self.summary["learning_curve"]]
+            self.demonstration_steps = int(self.summary["demonstration_steps"])
             if self.summary["total_steps"] != (logged := int(self.tally.total("total_steps"))):
                 reason = f"it holds {logged} of {self.summary['total_steps']} steps"
                 raise damaged(folder.steps.folder, reason)
 
     @property
+    def has_fleet(self) -> bool:
+        """A policy that was trained on recorded data alone has none."""
+        return bool(self.settings["steps"] or self.config["supervisors"] or not self.data)
+
+    @property
     def settings_in_effect(self) -> dict[str, Any]:
         """Only a lockstep run simulates people, and they react only if the method is watched."""
+        if not self.has_fleet:
+            return {n: v for n, v in self.settings.items() if n in _OF_TRAINING}
         idle = set() if self.config["method"].get("watched") else {"reaction_delay", "tolerance"}
         if "live" in self.config:
             idle = {"reaction_delay", "tolerance", "noise"}
@@ -76,6 +89,7 @@ class Digest:
     def experiment(self) -> str:
         """Is the same for runs that differ only in their seed."""
         parts = [self.config[name] for name in ("task", "method", "supervisors")]
+        parts += [self.config.get(name) for name in ("data", "data_options")]
         # A budget that matches another method's effort differs from seed to seed.
         varying = ["seed", "human_budget"] if self.config["method"].get("effort_of") else ["seed"]
         return json.dumps([*parts, self.settings | dict.fromkeys(varying), self.summary is None])
@@ -131,8 +145,11 @@ class Digest:
 
 
 def _read_trial(point: dict[str, Any]) -> Trial:
+    # The first release did not score the best reward.
+    scores = dict.fromkeys(["mean_best_reward", "mean_best_reward_interval"]) | point["scores"]
+
     def estimate(name: str) -> Estimate | None:
-        mean, interval = point["scores"][name], point["scores"][f"{name}_interval"]
+        mean, interval = scores[name], scores[f"{name}_interval"]
         return None if mean is None else Estimate(float(mean), interval and tuple(interval))
 
-    return Trial(int(point["tick"]), {n: estimate(n) for n in ("success_rate", "mean_return")})
+    return Trial(int(point["tick"]), {name: estimate(name) for name in _SCORES})

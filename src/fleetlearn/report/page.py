@@ -57,6 +57,7 @@ def write_report(
     groups = pool_seeds([Digest(folder) for folder in folders])
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
     tasks = BUILT_IN | ({task.name: task} if task else {})
+    fleet = any(group[0].has_fleet for group in groups.values())
     with mpl.rc_context(_STYLE):
         sections = [
             {
@@ -64,7 +65,7 @@ def write_report(
                 "runs": group,
                 "colour": colour_of(number),
                 "headline": headline(group),
-                "cells": tabulate(group),
+                "cells": tabulate(group, fleet=fleet),
                 "figures": _figures(group[0], tasks.get(group[0].task)),
             }
             for number, (name, group) in enumerate(groups.items())
@@ -73,13 +74,16 @@ def write_report(
             tasks=list(dict.fromkeys(group[0].task for group in groups.values())),
             groups=sections,
             live=any("live" in group[0].config for group in groups.values()),
-            curves=_embed(draw_curves(groups)),
+            fleet=fleet,
+            curves=_embed(draw_curves(groups)) if fleet else None,
         )
     write_atomically(path, page.encode())
     return path
 
 
 def _figures(run: Digest, task: Task | None) -> dict[str, str]:
+    if not run.has_fleet:
+        return {}
     figures = {"Help over the run, and the policy's uncertainty if it has any.": draw_activity(run)}
     if run.config["method"].get("watched"):
         figures["How often supervisors took over, and what the learner made of it."] = (
