@@ -1,3 +1,6 @@
+import json
+import shutil
+
 import numpy as np
 import pytest
 from gymnasium.spaces import Box
@@ -35,6 +38,36 @@ def test_a_policy_learns_from_the_human_frames_without_a_task(trained):
     for task, message in ((None, "Name a task"), ("MountainCarContinuous-v0", "action space")):
         with pytest.raises(fl.FleetlearnError, match=message):
             fl.evaluate(trained.path, task=task)
+
+
+def test_the_report_of_a_training_names_its_data_and_shows_no_fleet(trained):
+    page = (trained.path / "report.html").read_text()
+    assert "<dd>demos.npz</dd>" in page
+    assert "Best reward alone" in page
+    assert not any(word in page for word in ("<img", "supervisor", "ROHE"))
+
+
+@pytest.mark.parametrize(
+    ("change", "groups"),
+    [({}, 1), ({"data": ["other.npz"]}, 2), ({"data_options": {"split": "train"}}, 2)],
+)
+def test_only_trainings_on_the_same_data_are_pooled(trained, change, groups, tmp_path):
+    other = shutil.copytree(trained.path, tmp_path / "other")
+    config = json.loads((other / "config.json").read_text()) | change
+    config["settings"]["seed"] += 1
+    (other / "config.json").write_text(json.dumps(config))
+    page = fl.write_report(trained.path, other, out=tmp_path / "both.html").read_text()
+    assert page.count('<section id="run-') == groups
+
+
+@pytest.mark.usefixtures("without_report")
+def test_training_says_what_it_took_for_positions_and_angles(tmp_path, capsys):
+    seen = np.linspace([0, -np.pi], [100, np.pi], 300)
+    np.savez(tmp_path / "a.npz", obs=seen, action=seen[:, :1] + 0.5, episode=np.arange(300) // 30)
+    fl.train(data=tmp_path / "a.npz", method=BC, chunk=2, out=tmp_path / "out")
+    said = capsys.readouterr().err
+    assert "target positions, so --history is 2 and --chunk 2" in said
+    assert "one turn: obs[1]." in said
 
 
 @pytest.mark.usefixtures("without_report")

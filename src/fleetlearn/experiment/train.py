@@ -10,7 +10,9 @@ import numpy as np
 from fleetlearn.data.run_folder import RunFolder, require_empty
 from fleetlearn.datasets.demonstrations import Demonstrations
 from fleetlearn.datasets.options import DataOptions, Names, Paths, as_paths, data_options
+from fleetlearn.datasets.source import listed
 from fleetlearn.errors import FleetlearnError
+from fleetlearn.experiment.loading import load_version
 from fleetlearn.experiment.plan import Plan
 from fleetlearn.experiment.run import Result, execute
 from fleetlearn.experiment.settings import checked_numbers
@@ -62,11 +64,23 @@ def train(
     found = resolve_task(task) if task else None
     opened = _open(paths, options, found)
     numbers = {"history": history, "chunk": chunk, "eval_episodes": eval_episodes, "seed": seed}
-    numbers = asdict(_usual_span(opened, preset)) | checked_numbers(numbers) | _NO_FLEET
+    usual, progress = _usual_span(opened, preset), Progress(quiet=quiet)
+    numbers = asdict(usual) | checked_numbers(numbers) | _NO_FLEET
     if not found:
         found, numbers["robots"] = stand_in(opened.spaces), 1
     plan = Plan.make(found, preset, None, numbers, paths, options)
-    return execute(plan, folder, Progress(quiet=quiet), resume=False, data=opened)
+    if not usual.is_plain and None in (history, chunk):
+        progress.say(
+            f"The actions look like target positions, so --history is {plan.span.history} and "
+            f"--chunk {plan.span.chunk}. If they are speeds or forces, set both to 1."
+        )
+    result = execute(plan, folder, progress, resume=False, data=opened)
+    if not quiet and (angles := _angles(folder, preset, opened)):
+        progress.say(
+            f"Taken to wrap round, as their range is one turn: {listed(angles, 8)}. If the two "
+            "ends of one are not the same place, give it in other units, such as degrees."
+        )
+    return result
 
 
 def _open(paths: Sequence[Path], options: DataOptions, task: Task | None) -> Demonstrations:
@@ -74,6 +88,12 @@ def _open(paths: Sequence[Path], options: DataOptions, task: Task | None) -> Dem
         return Demonstrations(paths, options)
     with closing(task.open_robots(1)) as robots:
         return Demonstrations(paths, options, robots.spaces, robots.step_seconds)
+
+
+def _angles(folder: RunFolder, method: Method, data: Demonstrations) -> list[str]:
+    labels = data.recordings[0].observation_labels
+    wraps = np.asarray(load_version(folder, None, method).weights.scaling.angles)
+    return [labels[entry] for entry in np.flatnonzero(wraps[: len(labels)])]
 
 
 def _usual_span(data: Demonstrations, method: Method) -> Span:
