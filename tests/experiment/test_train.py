@@ -61,13 +61,12 @@ def test_only_trainings_on_the_same_data_are_pooled(trained, change, groups, tmp
 
 
 @pytest.mark.usefixtures("without_report")
-def test_training_says_what_it_took_for_positions_and_angles(tmp_path, capsys):
+def test_training_says_what_it_took_for_positions(tmp_path, capsys):
     seen = np.linspace([0, -np.pi], [100, np.pi], 300)
     np.savez(tmp_path / "a.npz", obs=seen, action=seen[:, :1] + 0.5, episode=np.arange(300) // 30)
     fl.train(data=tmp_path / "a.npz", method=BC, chunk=2, out=tmp_path / "out")
     said = capsys.readouterr().err
     assert "target positions, so --history is 2 and --chunk 2" in said
-    assert "one turn: obs[1]." in said
 
 
 @pytest.mark.usefixtures("without_report")

@@ -12,6 +12,7 @@ from tiny_runs import BC
 
 from fleetlearn.policies.anchors import NO_ANCHOR
 from fleetlearn.policies.scaling import Scaling
+from fleetlearn.policies.span import Span
 from fleetlearn.robots.spaces import Spaces
 
 FREE = Spaces(Box(-np.inf, np.inf, (3,)), Box(-1000, 1000, (3,)))
@@ -54,14 +55,12 @@ def test_a_switch_that_an_observed_entry_follows_is_still_thrown_all_the_way():
     assert scaling.at(jnp.array([0.51, 0.0])).flat_action(jnp.ones(1)) == 1
 
 
-def test_an_angle_and_its_change_wrap_round_and_nothing_else_does():
-    angle = RNG.vonmises(0, 4, 5000) % math.tau
-    change = (angle + RNG.normal(0, 0.05, 5000)) % math.tau - angle
-    seen = np.float32([angle, change, np.linspace(-math.tau, math.tau, 5000)]).T
+def test_an_angle_wraps_round_but_a_joint_with_stops_does_not():
+    angle = RNG.vonmises(0, 4, (5000, 1)) + RNG.normal(0, 0.05, (5000, 2))
+    joint = np.linspace([0, 0.01], [math.tau] * 2, 5000)
+    span, seen = Span(history=2), np.stack([angle % math.tau, joint, 3 * joint], axis=2)
 
-    scaling = Scaling.fit(FREE, seen, np.zeros((5000, 3), np.float32))
+    scaling = Scaling.fit(span.widen(FREE), span.join_observations(FREE, seen), np.zeros((5000, 3)))
 
-    below, above = (jnp.array([x, x, x]) for x in (0.05 - math.tau, 0.05))
-    np.testing.assert_allclose(scaling.observation(above)[1], 1, atol=0.1)
-    same = np.isclose(scaling.observation(below), scaling.observation(above), atol=1e-3)
-    assert same.tolist() == [True, True, False]
+    low, high = (scaling.observation(jnp.full(6, x))[:3] for x in (0.001, math.tau - 0.001))
+    assert np.isclose(low, high, atol=0.01).tolist() == [True, False, False]

@@ -10,9 +10,7 @@ import numpy as np
 from fleetlearn.data.run_folder import RunFolder, require_empty
 from fleetlearn.datasets.demonstrations import Demonstrations
 from fleetlearn.datasets.options import DataOptions, Names, Paths, as_paths, data_options
-from fleetlearn.datasets.source import listed
 from fleetlearn.errors import FleetlearnError
-from fleetlearn.experiment.loading import load_version
 from fleetlearn.experiment.plan import Plan
 from fleetlearn.experiment.run import Result, execute
 from fleetlearn.experiment.settings import checked_numbers
@@ -74,13 +72,7 @@ def train(
             f"The actions look like target positions, so --history is {plan.span.history} and "
             f"--chunk {plan.span.chunk}. If they are speeds or forces, set both to 1."
         )
-    result = execute(plan, folder, progress, resume=False, data=opened)
-    if not quiet and (angles := _angles(folder, preset, opened)):
-        progress.say(
-            f"Taken to wrap round, as their range is one turn: {listed(angles, 8)}. If the two "
-            "ends of one are not the same place, give it in other units, such as degrees."
-        )
-    return result
+    return execute(plan, folder, progress, resume=False, data=opened)
 
 
 def _open(paths: Sequence[Path], options: DataOptions, task: Task | None) -> Demonstrations:
@@ -88,12 +80,6 @@ def _open(paths: Sequence[Path], options: DataOptions, task: Task | None) -> Dem
         return Demonstrations(paths, options)
     with closing(task.open_robots(1)) as robots:
         return Demonstrations(paths, options, robots.spaces, robots.step_seconds)
-
-
-def _angles(folder: RunFolder, method: Method, data: Demonstrations) -> list[str]:
-    labels = data.recordings[0].observation_labels
-    wraps = np.asarray(load_version(folder, None, method).weights.scaling.angles)
-    return [labels[entry] for entry in np.flatnonzero(wraps[: len(labels)])]
 
 
 def _usual_span(data: Demonstrations, method: Method) -> Span:

@@ -71,7 +71,10 @@ class Scaling(eqx.Module):
         observations: Float[np.ndarray, "labels obs"],
         actions: Float[np.ndarray, "labels act"],
     ) -> Self:
-        moments, angles = Moments.of(observations), find_angles(observations)
+        moments, angles = (
+            Moments.of(observations),
+            find_angles(observations, shape_of(spaces).history),
+        )
         turning = observations[:, angles]
         moments.mean[angles] = np.angle(np.exp(1j * turning).mean(axis=0))
         moments.variance[angles] = np.square(wrap(turning - moments.mean[angles])).mean(axis=0)
