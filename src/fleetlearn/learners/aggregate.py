@@ -16,7 +16,7 @@ from fleetlearn.learners.descent import cosine, descend, measure_losses, start_o
 from fleetlearn.learners.labels import Labels
 from fleetlearn.learners.objectives import Objective, check_objective
 from fleetlearn.policies.contract import Policy, Shape
-from fleetlearn.policies.scaling import Scaling
+from fleetlearn.policies.scaling import Scaling, shape_of
 from fleetlearn.policies.version import PolicyVersion, noise_for
 from fleetlearn.policies.vision import Sight
 from fleetlearn.policies.weights import Weights, fill_arrays, initial_weights, name_arrays
@@ -28,6 +28,8 @@ _SAMPLE = 1024
 """Labels on which a round is checked and calibrated."""
 _ATTEMPTS = 3
 _MAX_BURST_BYTES = 32 * 2**20
+_LEAST_INPUTS_TO_DECAY = 8
+"""With fewer, labels cover the space, and weight decay would only blur a sharp boundary."""
 _PICTURE_COST = 8
 """The factor by which a batch is smaller if it has pictures."""
 
@@ -46,7 +48,7 @@ class Aggregate:
     later_pace: float = 1.0
     """The share of that rate in later rounds, which are too short to mend what they shake."""
     weight_decay: float | None = 0.3
-    """Steps of one episode are much alike, so there are far fewer cases than labels."""
+    """For observations of many entries, whose space a few episodes leave mostly empty."""
     bootstrap: bool = True
     """Otherwise members differ only in their first weights and their batches."""
     burst: int = 20
@@ -155,6 +157,8 @@ class AggregatingLearner:
             optimizer, peak = start_optimizer(weights), schedule.learning_rate
             updates = max(schedule.first_updates, len(labels) // 2)
         batch = -(-schedule.batch // _PICTURE_COST) if self._spaces.cameras else schedule.batch
+        sparse = shape_of(self._spaces).observation >= _LEAST_INPUTS_TO_DECAY
+        decay = schedule.weight_decay if sparse else None
         update_bytes = self._policy.members * batch * labels.observations.row_bytes
         burst = min(schedule.burst, max(_MAX_BURST_BYTES // update_bytes, 1))
         rates = cosine(peak * state.caution, -(-updates // burst) * burst)
