@@ -176,7 +176,7 @@ class AggregatingLearner:
                     *batches,
                     some_rates,
                     key,
-                    schedule.weight_decay,
+                    decay,
                 )
                 advance(burst)
         return state._replace(weights=weights, optimizer=optimizer, labels_learned=len(labels))
