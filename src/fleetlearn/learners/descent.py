@@ -97,11 +97,9 @@ def _decay(weights: Weights, factor: Array) -> Weights:
     """Shrink the matrices of linear layers alone."""
 
     def shrink(path: Any, array: Array) -> Array:
-        return (
-            factor * array
-            if path[-1] == jax.tree_util.GetAttrKey("weight") and array.ndim > 2
-            else array
-        )
+        # With the members' axis, a matrix has three.
+        is_matrix = path[-1] == jax.tree_util.GetAttrKey("weight") and array.ndim > 2
+        return factor * array if is_matrix else array
 
     return jax.tree.map_with_path(shrink, weights)
 

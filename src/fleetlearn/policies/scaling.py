@@ -71,28 +71,31 @@ class Scaling(eqx.Module):
         observations: Float[np.ndarray, "labels obs"],
         actions: Float[np.ndarray, "labels act"],
     ) -> Self:
-        moments, angles = (
-            Moments.of(observations),
-            find_angles(observations, shape_of(spaces).history),
-        )
-        turning = observations[:, angles]
+        angles = find_angles(observations, shape_of(spaces).history)
+        moments, turning = Moments.of(observations), observations[:, angles]
         moments.mean[angles] = np.angle(np.exp(1j * turning).mean(axis=0))
         moments.variance[angles] = np.square(wrap(turning - moments.mean[angles])).mean(axis=0)
         scaling = replace(cls.standardising(spaces, moments, actions), angles=jnp.asarray(angles))
-        if spaces.choices:
-            return scaling
+        return scaling if spaces.choices else scaling._anchored(spaces, observations, actions)
+
+    def _anchored(
+        self,
+        spaces: Spaces,
+        observations: Float[np.ndarray, "labels obs"],
+        actions: Float[np.ndarray, "labels act"],
+    ) -> Self:
         # A chunk's later actions stray further, and keep the anchors of its first.
         horizon = spaces.horizon if isinstance(spaces, WideSpaces) else 1
         first_actions = actions[:, : actions.shape[1] // horizon]
         anchors = np.tile(find_anchors(observations, first_actions), horizon)
         if not (anchored := anchors != NO_ANCHOR).any():
-            return scaling
+            return self
         steps = actions - observations[:, anchors]
-        unit = np.maximum(_STEP_DEVIATIONS * steps.std(axis=0), 1e-3 * scaling.action_scale)
+        unit = np.maximum(_STEP_DEVIATIONS * steps.std(axis=0), 1e-3 * self.action_scale)
         return replace(
-            scaling,
-            action_centre=jnp.where(anchored, steps.mean(axis=0), scaling.action_centre),
-            action_scale=jnp.where(anchored, unit, scaling.action_scale),
+            self,
+            action_centre=jnp.where(anchored, steps.mean(axis=0), self.action_centre),
+            action_scale=jnp.where(anchored, unit, self.action_scale),
             anchors=jnp.asarray(anchors),
         )
 
