@@ -40,6 +40,8 @@ class Lockstep:
         for person in range(len(people)):
             self.core.join(person)
         self.observations = np.zeros((count, sizes[0]), np.float32)
+        self.route_completions = np.full(count, np.nan)
+        """As each robot reported after its last step. The log does not hold them."""
         self._episode_seeds = np.zeros(count, np.uint32)
         self._started = np.zeros(count, bool)
         self._recall = Recall(span, robots.spaces)
@@ -113,6 +115,7 @@ class Lockstep:
         steps = core.record(robots, outcome, time)
         self._recall.record(steps)
         self.observations[robots] = outcome.observation
+        self.route_completions[robots] = outcome.route_completion
         self._started[robots] = core.ledger.step[robots] > 0
         return steps
 

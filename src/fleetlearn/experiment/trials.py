@@ -57,7 +57,8 @@ class Trials:
             ):
                 previous_actions = ledger.last_action[active]
                 steps = _step(driver, active, pilot)
-                sheet.add(steps.episode * count + steps.robot, steps, previous_actions)
+                trials = steps.episode * count + steps.robot
+                sheet.add(trials, steps, previous_actions, driver.route_completions[active])
                 advance(int(steps.ends_episode.sum()))
         return sheet.scores()
 
@@ -80,14 +81,23 @@ class _ScoreSheet:
     def __init__(self, episodes: int, action_size: int) -> None:
         self._returns, self._costs, self._verdicts = np.zeros((3, episodes))
         self._best_rewards = np.full(episodes, -np.inf)
+        self._completions = np.full(episodes, np.nan)
         self._changes, self._changed_steps = np.zeros(action_size), 0
 
-    def add(self, trials: np.ndarray, steps: Steps, previous_actions: np.ndarray) -> None:
+    def add(
+        self,
+        trials: np.ndarray,
+        steps: Steps,
+        previous_actions: np.ndarray,
+        route_completions: np.ndarray,
+    ) -> None:
         self._returns[trials] += steps.reward
         best = np.maximum(self._best_rewards[trials], steps.reward)
         self._best_rewards[trials] = best
         self._costs[trials] += steps.cost
         self._verdicts[trials] = steps.success
+        reported = ~np.isnan(route_completions)
+        self._completions[trials[reported]] = route_completions[reported]
         changes = np.abs(steps.action - previous_actions)[steps.step > 0]
         self._changes += changes.sum(axis=0)
         self._changed_steps += len(changes)
@@ -105,6 +115,8 @@ class _ScoreSheet:
             "mean_best_reward": estimate_mean(self._best_rewards),
             "mean_cost": estimate_mean(self._costs),
         }
+        if not np.isnan(self._completions).all():
+            estimates["route_completion"] = estimate_mean(np.nan_to_num(self._completions))
         scores: dict[str, Any] = {"episodes": episodes}
         for name, estimate in estimates.items():
             mean, interval = estimate or (None, None)

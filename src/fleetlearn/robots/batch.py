@@ -24,6 +24,8 @@ class Outcome:
     cost: Float[np.ndarray, " robots"]
     ending: Int[np.ndarray, " robots"]
     success: Int[np.ndarray, " robots"]
+    route_completion: Float[np.ndarray, " robots"]
+    """The share of its route that lies behind it, or NaN if it did not say."""
 
     @classmethod
     def uneventful(cls, observation: Float[np.ndarray, "robots obs"], action_size: int) -> Self:
@@ -35,6 +37,7 @@ class Outcome:
             cost=np.zeros(count),
             ending=np.full(count, Ending.NONE, np.int8),
             success=np.full(count, UNREPORTED, np.int8),
+            route_completion=np.full(count, np.nan),
         )
 
     def put(self, rows: np.ndarray, part: Self) -> None:

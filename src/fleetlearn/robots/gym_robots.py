@@ -103,6 +103,8 @@ class GymRobots:
             raise self._complaint(robot, f"info is {info!r:.80}, not a dict")
         outcome.reward[row] = self._number(robot, "reward", reward)
         outcome.cost[row] = self._number(robot, "cost", info.get("cost", 0.0))
+        if (completion := info.get("route_completion")) is not None:
+            outcome.route_completion[row] = self._number(robot, "route_completion", completion)
         if (applied := info.get("applied_action")) is not None:
             try:
                 outcome.applied_action[row] = self.spaces.flatten_action(applied)
