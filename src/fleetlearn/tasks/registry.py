@@ -21,6 +21,7 @@ BUILT_IN = {
         long_arm.TASK,
         pusht.TASK,
         metadrive.TASK,
+        metadrive.BIRDSEYE,
         *mujoco.TASKS,
     )
 }

@@ -1,11 +1,13 @@
-"""The `metadrive` task: train on one set of 100 maps, and be tried once on each of another."""
+"""The MetaDrive tasks: train on one set of 100 maps, and be tried once on each of another."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from fleetlearn.robots.controls import Axis, Controls
 from fleetlearn.robots.inputs import DOWN, LEFT, RIGHT, UP
 from fleetlearn.robots.workers import WorkerRobots
+from fleetlearn.tasks.metadrive.birdseye import BirdseyeRoad
 from fleetlearn.tasks.metadrive.driver import Driver
 from fleetlearn.tasks.metadrive.world import TEST_MAPS, Road, make_training_road
 from fleetlearn.tasks.task import Evidence, Task
@@ -47,4 +49,12 @@ TASK = Task(
     replayable=True,
     illustrate=_illustrate,
     controls=_CONTROLS,
+)
+
+BIRDSEYE = replace(
+    TASK,
+    name="metadrive-birdseye",
+    make_env=partial(make_training_road, BirdseyeRoad),
+    make_trial_env=partial(BirdseyeRoad, TEST_MAPS),
+    protocol={**TASK.protocol, "steps": 6000},
 )

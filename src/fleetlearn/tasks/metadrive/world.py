@@ -27,14 +27,15 @@ class Road(gym.Env):
     The action is steering (left is positive) and throttle or brake. The reward is the published
     one, for progress and speed. `info["training_reward"]` is the simulator's own, which instead
     pays 10 on arrival and -5 for a crash or for leaving the road. A crash costs 1 and the car
-    drives on; leaving the road costs 1 and ends the episode.
+    drives on; leaving the road costs 1 and ends the episode. `info["route_completion"]` is the
+    simulator's, and 1 on arrival.
 
     MetaDrive runs one episode at a time in a process. For several cars, use `WorkerRobots`.
     """
 
     metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
     dt = 0.1
-    observation_emphasis = (1.0,) * 4 + (0.05,) * 3 + (1.0,) * 12 + (0.15,) * 240
+    observation_emphasis: Any = (1.0,) * 4 + (0.05,) * 3 + (1.0,) * 12 + (0.15,) * 240
     """Plays down the last action, which a clone would copy, and the lidar, whose many rays drown
     the few numbers on the car and its lane."""
 
@@ -48,7 +49,7 @@ class Road(gym.Env):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+    ) -> tuple[Any, dict[str, Any]]:
         from fleetlearn.tasks.metadrive.simulator import Simulator
 
         super().reset(seed=None if seed is None else int(seed))
@@ -59,14 +60,16 @@ class Road(gym.Env):
         self._simulator = Simulator(number)
         return self._simulator.first_observation, {"map": number}
 
-    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+    def step(self, action: np.ndarray) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         # The log holds float32, and a replay from it must give the same episode.
         command = np.asarray(action, np.float32).tolist()
         observation, reward, terminated, truncated, info = self._running().step(command)
+        completion = 1.0 if info["arrive_dest"] else min(max(info["route_completion"], 0.0), 1.0)
         report = {
             "training_reward": float(reward),
             "cost": float(info["cost"]),
             "is_success": bool(info["arrive_dest"]),
+            "route_completion": float(completion),
         }
         return observation, float(info["step_reward"]), bool(terminated), bool(truncated), report
 
@@ -98,24 +101,29 @@ class Road(gym.Env):
 
 
 class _WithPenalties(gym.Wrapper):
-    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+    def step(self, action: np.ndarray) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         observation, _, terminated, truncated, info = self.env.step(action)
         return observation, info["training_reward"], terminated, truncated, info
 
 
-def make_training_road() -> gym.Env:
+def make_training_road(kind: type[Road] = Road) -> gym.Env:
     """The training maps, with the simulator's own reward, from which PPO and TD3 learn."""
-    return _WithPenalties(Road(TRAINING_MAPS))
+    return _WithPenalties(kind(TRAINING_MAPS))
 
 
 def lane_outlines(map_number: int) -> list[Float[np.ndarray, "points 2"]]:
     """Return a closed polyline round each lane of a map, in the metres of `CarState.x` and `y`."""
     from fleetlearn.tasks.metadrive.simulator import build_lanes
 
-    outlines = []
-    for lane in build_lanes(map_number):
-        stops = np.linspace(0, lane.length, int(lane.length) + 2 if lane.radius else 2)
-        left = [lane.position(stop, -lane.width / 2) for stop in stops]
-        right = [lane.position(stop, lane.width / 2) for stop in stops[::-1]]
-        outlines.append(np.array([*left, *right, left[0]], float))
-    return outlines
+    return [outline(lane) for lane in build_lanes(map_number)]
+
+
+def outline(lane: Any) -> Float[np.ndarray, "points 2"]:
+    left, right = trace(lane, -0.5), trace(lane, 0.5)
+    return np.array([*left, *right[::-1], left[0]])
+
+
+def trace(lane: Any, across: float) -> Float[np.ndarray, "points 2"]:
+    """Return points at most 1 m apart along a lane, so many widths to the right of its centre."""
+    stops = np.linspace(0, lane.length, int(lane.length) + 2).tolist()
+    return np.array([tuple(lane.position(stop, across * lane.width)) for stop in stops])
