@@ -1,5 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
+# CARLA's client has wheels for these only.
+CLIENT_PYTHON ?= $(shell for v in 3.12 3.11 3.10; do python$$v -V >/dev/null 2>&1 && echo python$$v && break; done)
 
 .PHONY: demo test lint chromium
 
@@ -7,7 +9,7 @@ demo: .venv/installed
 	$(BIN)/fleetlearn demo
 
 # Three workers for two cores, since the live tests mostly wait.
-test: .venv/installed-dev chromium
+test: .venv/installed-dev .venv-carla/installed chromium
 	$(BIN)/pytest -n 3 --dist worksteal -q
 
 lint: .venv/installed-dev
@@ -34,3 +36,9 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	$(BIN)/pip install --quiet --no-deps --ignore-requires-python metadrive-simulator==0.4.3 gym-pusht==0.1.8
 	touch $@ .venv/installed
+
+# Our own pip fills it, since Debian's Python comes without one.
+.venv-carla/installed: | $(BIN)/pip
+	$(or $(CLIENT_PYTHON),$(error The CARLA tests need Python 3.10, 3.11 or 3.12 as well. Install one, or set CLIENT_PYTHON)) -m venv --without-pip .venv-carla
+	$(BIN)/pip --python .venv-carla/bin/python install --quiet carla==0.9.16
+	touch $@
