@@ -45,7 +45,8 @@ def resolve_task(given: TaskLike) -> Task:
         choices = f"Give {', '.join(BUILT_IN)}, a Gymnasium id, or MODULE:FACTORY."
         raise unknown_name("task", env_id, [*BUILT_IN, *gym.registry], choices)
     # GymRobots checks the same things, and says so once instead of warning for every robot.
-    return Task(name=given, make_env=partial(gym.make, env_id, disable_env_checker=True))
+    # The spec, since another process may not have the id in its registry.
+    return Task(name=given, make_env=partial(gym.make, gym.spec(env_id), disable_env_checker=True))
 
 
 def _from_object(found: object, name: str) -> Task:
