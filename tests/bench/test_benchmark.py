@@ -35,7 +35,7 @@ def test_a_suite_goes_on_where_it_stopped_and_reuses_nothing_stale(
     assert measured == [0, 1]
     assert "| maze | `supervisor` | 1 |" in capsys.readouterr().out
 
-    monkeypatch.setattr(results, "_source_digest", lambda: "other code")
+    monkeypatch.setattr(results, "source_digest", lambda: "other code")
     fl.benchmark("gymnasium", out=tmp_path, seeds=1, methods=["bc"], quiet=True)
     monkeypatch.setitem(OPTIONS, "demonstrations", 2)
     fl.benchmark("gymnasium", out=tmp_path, seeds=1, methods=["bc"], quiet=True)
@@ -67,13 +67,14 @@ def test_speed_divides_the_time_of_the_baseline_by_ours(tmp_path, monkeypatch):
     (script := tmp_path / "baseline.py").write_text("print('{\"seconds\": 2.0}')")
 
     monkeypatch.setattr(speed, "run", lambda **_: None)
+    counts = {"decide": 1, "decide-1000": 100, "update": 1, "ant": 35_000}
 
     records = fl.benchmark(
-        "speed", out=tmp_path / "b", methods=["iifl"], baseline=script, quiet=True
+        "speed", out=tmp_path / "b", methods=["iifl"], tasks=[*counts], baseline=script, quiet=True
     )
 
     theirs = {r["task"]: r["speedup"] * r["milliseconds"] for r in records}
-    assert theirs == pytest.approx({"decide": 2000, "update": 2000, "ant": 35_000 * 2000})
+    assert theirs == pytest.approx({task: 2000 * count for task, count in counts.items()})
 
 
 def test_random_allocation_gets_the_effort_of_its_model_which_runs_once(tmp_path, monkeypatch):

@@ -58,7 +58,7 @@ def test_a_feature_that_was_constant_does_not_explode_when_it_moves():
 
 @pytest.mark.parametrize("count", [1, 9, 64, 65, 200])
 def test_padding_never_shows_in_the_rows_returned(count):
-    (doubled,) = map_rows(lambda rows: (2 * rows,), np.arange(count))
+    (doubled,) = map_rows(lambda rows: (2 * rows,), np.arange(count), size=64)
 
     np.testing.assert_array_equal(doubled, 2 * np.arange(count))
 

@@ -1,5 +1,6 @@
 """Gradient descent on all members at once, compiled as whole runs of updates."""
 
+from functools import partial
 from typing import Any
 
 import equinox as eqx
@@ -9,8 +10,9 @@ import optax
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from fleetlearn.learners.objectives import Objective
-from fleetlearn.policies.batching import map_rows
+from fleetlearn.policies.batching import map_rows, rows_per_call
 from fleetlearn.policies.contract import across_members
+from fleetlearn.policies.devices import main_device
 from fleetlearn.policies.version import noise_for
 from fleetlearn.policies.vision import Sight
 from fleetlearn.policies.weights import Weights
@@ -73,8 +75,9 @@ def measure_losses(
 ) -> Float[np.ndarray, " labels"]:
     """Return the members' mean loss on each label."""
     noise = noise_for(np.full(len(actions), seed), np.arange(len(actions)))
+    size = rows_per_call(len(actions), main_device(), heavy=bool(weights.encoders))
     (losses,) = map_rows(
-        lambda *rows: _mean_losses(objective, weights, *rows), observations, actions, noise
+        partial(_mean_losses, objective, weights), observations, actions, noise, size=size
     )
     return losses
 

@@ -1,9 +1,5 @@
 """Networks, samplers and uncertainty. Everything that loads JAX passes through here first."""
 
-import jax
-import platformdirs
+from fleetlearn.policies.devices import set_up
 
-if jax.config.values["jax_compilation_cache_dir"] is None:
-    _cache = platformdirs.user_cache_path("fleetlearn") / "compiled"
-    jax.config.update("jax_compilation_cache_dir", str(_cache))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+set_up()

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from fleetlearn.errors import FleetlearnError
-from fleetlearn.policies.recall import Recall
+from fleetlearn.policies.recall import Ids, Recall
 from fleetlearn.policies.version import PolicyVersion, noise_for
 from fleetlearn.robots.spaces import Spaces
 from fleetlearn.seeding import Stream, derive_seed
@@ -24,25 +24,15 @@ class Decision:
     wants_help: Bool[np.ndarray, " robots"]
 
 
-@dataclass
-class _Robot:
-    """What is remembered of one robot."""
-
-    number: int
-    episode: int = -1
-    episode_seed: int = 0
-    step: int = 0
-    previous_action: Any = None
-
-
 class DeployedPolicy:
     """Remembers each robot's last steps, so call `reset` when an episode begins."""
 
     def __init__(self, version: PolicyVersion, spaces: Spaces, seed: int = 0) -> None:
         self.spaces, self.threshold, self.version = spaces, version.threshold, version.number
         self._version, self._seed = version, seed
-        self._no_action = np.full(spaces.action_size, np.nan, np.float32)
-        self._robots: dict[Hashable, _Robot] = {}
+        self._numbers: dict[Hashable, int] = {}
+        counts = [(name, "i8") for name in ("episodes", "episode_seed", "step")]
+        self._robots = np.zeros(0, [*counts, ("previous_action", "f4", (spaces.action_size,))])
         self._recall = Recall(version.span, spaces)
 
     def act(self, observation: Any, *, robot: Hashable = 0) -> Any:
@@ -59,18 +49,17 @@ class DeployedPolicy:
 
     def reset(self, *, robots: Iterable[Hashable] | None = None) -> None:
         """Begin a new episode for these robots, or else for all."""
-        for name in self._robots if robots is None else _several(robots):
-            self._begin_episode(self._robot(name))
+        self._begin_episodes(self._number(self._numbers if robots is None else robots))
 
     def interrupt(self, *, robots: Iterable[Hashable] | None = None) -> None:
         """Drop the rest of these robots' chunks, or else of all, as when someone has taken over."""
-        names = self._robots if robots is None else _several(robots)
-        self._recall.cancel(np.array([self._robot(name).number for name in names], int))
+        self._recall.cancel(self._number(self._numbers if robots is None else robots))
 
     def next_noise(self, robots: Iterable[Hashable]) -> Int[np.ndarray, "robots 2"]:
         """Return the `noise` with which an ONNX export repeats these robots' next decision."""
-        known = [self._robot(name) for name in _several(robots)]
-        return noise_for([r.episode_seed for r in known], [r.step for r in known]).astype(np.int64)
+        numbers = self._number(robots)
+        known = self._robots[numbers]
+        return noise_for(known["episode_seed"], known["step"]).astype(np.int64)
 
     def _step(
         self, observations: Any, names: Iterable[Hashable] | None, *, with_uncertainty: bool
@@ -81,38 +70,41 @@ class DeployedPolicy:
             raise FleetlearnError(
                 f"An observation {error}. `act` takes one observation, and `decide` a batch."
             ) from None
-        robots = [
-            self._robot(name) for name in (range(len(flat)) if names is None else _several(names))
-        ]
-        if not len(flat) == len(robots) == len({robot.number for robot in robots}):
+        numbers = self._number(range(len(flat)) if names is None else names)
+        if len(numbers) != len(flat) or (np.diff(np.sort(numbers)) == 0).any():
             raise FleetlearnError(f"`robots` must name {len(flat)} different robots, one a row.")
-        if not robots:
-            return self.spaces.native_actions(self._no_action[None][:0]), np.zeros(0, np.float32)
-        numbers, steps, seeds = np.array([(r.number, r.step, r.episode_seed) for r in robots]).T
+        known = self._robots
+        steps, previous = known["step"][numbers], known["previous_action"][numbers]
+        if not len(numbers):
+            return self.spaces.native_actions(previous), np.zeros(0, np.float32)
         # `decide` may be asked for the uncertainty of a chunk that `act` began.
         with_uncertainty |= self._version.span.chunk > 1
-        ask = partial(
-            self._version.decide, noise=noise_for(seeds, steps), with_uncertainty=with_uncertainty
-        )
-        previous = np.array([robot.previous_action for robot in robots])
+        noise = noise_for(known["episode_seed"][numbers], steps)
+        ask = partial(self._version.decide, noise=noise, with_uncertainty=with_uncertainty)
         actions, uncertainty = self._recall.decide(
             ask, self.version, numbers, steps, flat, previous
         )
         self._recall.advance(numbers, steps, flat, followed=True)
-        for robot, action in zip(robots, actions, strict=True):
-            robot.previous_action, robot.step = action, robot.step + 1
+        known["previous_action"][numbers], known["step"][numbers] = actions, steps + 1
         return self.spaces.native_actions(actions), np.array(uncertainty)
 
-    def _robot(self, name: Hashable) -> _Robot:
-        if name not in self._robots:
-            self._robots[name] = _Robot(number=len(self._robots))
-            self._begin_episode(self._robots[name])
-        return self._robots[name]
+    def _number(self, names: Iterable[Hashable]) -> Ids:
+        """Return each robot's row. A robot not seen before gets the next, and begins an episode."""
+        numbers, names = self._numbers, _several(names)
+        return np.array([numbers[n] if n in numbers else self._enrol(n) for n in names], int)
 
-    def _begin_episode(self, robot: _Robot) -> None:
-        robot.episode += 1
-        robot.episode_seed = derive_seed(self._seed, Stream.DEPLOYMENT, robot.number, robot.episode)
-        robot.step, robot.previous_action = 0, self._no_action
+    def _enrol(self, name: Hashable) -> int:
+        number = self._numbers[name] = len(self._numbers)
+        if number == len(self._robots):
+            self._robots = np.append(self._robots, np.zeros(number + 1, self._robots.dtype))
+        self._begin_episodes([number])
+        return number
+
+    def _begin_episodes(self, numbers: Iterable[int]) -> None:
+        for number in numbers:
+            episode = self._robots["episodes"][number]
+            seed = derive_seed(self._seed, Stream.DEPLOYMENT, number, episode)
+            self._robots[number] = episode + 1, seed, 0, np.nan
 
 
 def _several(names: Any) -> Iterable[Hashable]:

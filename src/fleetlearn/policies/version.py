@@ -14,13 +14,17 @@ from jaxtyping import Array, Float, UInt32
 from numpy.typing import ArrayLike
 
 from fleetlearn.data.files import pack_arrays, read_arrays, reading, write_atomically
-from fleetlearn.policies.batching import map_rows
+from fleetlearn.policies.batching import map_rows, rows_per_call
 from fleetlearn.policies.contract import Memory, Policy
+from fleetlearn.policies.devices import is_cpu, main_device, nearest_device
 from fleetlearn.policies.langevin import LangevinPolicy
 from fleetlearn.policies.span import PLAIN, Span
 from fleetlearn.policies.vision import Sight
 from fleetlearn.policies.weights import Weights, fill_arrays, initial_weights, name_arrays
 from fleetlearn.robots.spaces import Spaces
+
+_FEW_ROWS = 32
+"""A small network has decided for so many on the CPU before a GPU would have answered."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,11 +49,17 @@ class PolicyVersion:
         with_uncertainty: bool = True,
     ) -> tuple[Float[np.ndarray, "robots act"], Float[np.ndarray, " robots"]]:
         """Return actions and uncertainties. A previous action of NaN starts an episode."""
-        compiled = self._full_decision if with_uncertainty else self._action_alone
+        device = self.device_for(len(noise))
         actions, uncertainties = map_rows(
-            compiled, self._see(observations), previous_actions, noise
+            self._decision(device, with_uncertainty),
+            *(self._see(observations), previous_actions, noise),
+            size=rows_per_call(len(noise), device, heavy=self._is_heavy),
         )
         return actions, uncertainties
+
+    def device_for(self, robots: int) -> Any:
+        """Return the device that decides for so many robots at once."""
+        return main_device() if self._is_heavy or robots > _FEW_ROWS else nearest_device()
 
     def energies(
         self, observation: Float[np.ndarray, " obs"], actions: Float[np.ndarray, "n act"]
@@ -80,22 +90,14 @@ class PolicyVersion:
     def _see(self, given: np.ndarray | Sight) -> Sight:
         return given if isinstance(given, Sight) else Sight.of(given, self.weights.scaling.cameras)
 
-    @cached_property
-    def _full_decision(self) -> Callable[..., Any]:
-        return self._bind(with_uncertainty=True)
+    @property
+    def _is_heavy(self) -> bool:
+        return bool(self.weights.encoders) or isinstance(self.policy, LangevinPolicy)
 
     @cached_property
-    def _action_alone(self) -> Callable[..., Any]:
-        return self._bind(with_uncertainty=False)
-
-    def _bind(self, *, with_uncertainty: bool) -> Callable[..., Any]:
+    def _decision(self) -> Callable[[Any, bool], Callable[..., Any]]:
         # Flattening the modules once, not in every call, saves as long as a decision takes.
-        leaves, structure = jax.tree.flatten(self.weights)
-        arrays, constants = eqx.partition(leaves, eqx.is_array)
-        # A small network has decided on the CPU before a GPU would have been asked.
-        if not (self.weights.encoders or isinstance(self.policy, LangevinPolicy)):
-            arrays = jax.device_put(arrays, jax.devices("cpu")[0])
-        return partial(_compile(self.policy, structure, tuple(constants), with_uncertainty), arrays)
+        return cache(partial(_bind, self.policy, self.weights))
 
 
 def noise_for(episode_seeds: ArrayLike, steps: ArrayLike) -> UInt32[np.ndarray, "robots 2"]:
@@ -119,13 +121,29 @@ def decide_one(
     return scaling.flat_action(action), jnp.nan_to_num(uncertainty, nan=jnp.inf)
 
 
+def _bind(
+    policy: Policy, weights: Weights, device: Any, with_uncertainty: bool
+) -> Callable[..., Any]:
+    leaves, structure = jax.tree.flatten(weights)
+    arrays, constants = eqx.partition(leaves, eqx.is_array)
+    # A GPU would round each factor to 10 bits, and so act otherwise than a CPU or an export does.
+    precision = None if is_cpu(device) else "float32"
+    compiled = _compile(policy, structure, tuple(constants), precision, with_uncertainty)
+    return partial(compiled, jax.device_put(arrays, device))
+
+
 @cache
 def _compile(
-    policy: Policy, structure: Any, constants: tuple[Any, ...], with_uncertainty: bool
+    policy: Policy,
+    structure: Any,
+    constants: tuple[Any, ...],
+    precision: str | None,
+    with_uncertainty: bool,
 ) -> Callable[..., Any]:
     def decide(arrays: list[Any], sight: Sight, previous: Array, noise: Array) -> Any:
         weights = structure.unflatten(eqx.combine(arrays, list(constants)))
-        action, uncertainty = decide_one(policy, weights, sight, previous, noise)
+        with jax.default_matmul_precision(precision):
+            action, uncertainty = decide_one(policy, weights, sight, previous, noise)
         # Left unused, the uncertainty is compiled away.
         return action, uncertainty if with_uncertainty else jnp.nan
 
