@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from fleetlearn.bench.carla import CARLA
 from fleetlearn.bench.cases import Dice, Learning, Suite, Yardstick
 from fleetlearn.bench.driving import METADRIVE
 from fleetlearn.bench.fleet import FLEET
@@ -102,6 +103,7 @@ SUITES = {
     "routes": ROUTES,
     "budget": BUDGET,
     "metadrive": METADRIVE,
+    "carla": CARLA,
     "fleet": FLEET,
     "policies": POLICIES,
     "pusht": PUSHT,

@@ -8,6 +8,7 @@ import gymnasium as gym
 from fleetlearn.errors import FleetlearnError, unknown_name
 from fleetlearn.naming import import_named, name_of
 from fleetlearn.tasks import block_push, long_arm, maze, pusht, two_routes
+from fleetlearn.tasks.carla import task as carla
 from fleetlearn.tasks.metadrive import task as metadrive
 from fleetlearn.tasks.mujoco import task as mujoco
 from fleetlearn.tasks.task import Task
@@ -22,6 +23,8 @@ BUILT_IN = {
         pusht.TASK,
         metadrive.TASK,
         metadrive.BIRDSEYE,
+        carla.TASK,
+        carla.EMPTY,
         *mujoco.TASKS,
     )
 }

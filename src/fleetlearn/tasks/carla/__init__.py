@@ -1,0 +1,1 @@
+"""Driving in CARLA's Town01. Only the folder `bridge` touches the `carla` client."""
