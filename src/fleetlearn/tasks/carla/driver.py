@@ -32,8 +32,10 @@ class Driver:
         return self.drive(scene.env.unwrapped.true_state())
 
     def objects(self, scene: Scene, action: Float[np.ndarray, " 2"]) -> bool:
+        return self.minds(scene.env.unwrapped.true_state(), action)
+
+    def minds(self, state: Surroundings, action: Float[np.ndarray, " 2"]) -> bool:
         """Whether the driver, as a passenger, would reach for the wheel."""
-        state = scene.env.unwrapped.true_state()
         wanted = self.drive(state)
         stalls = state.car.speed < 0.5 and action[1] < 0.1 and wanted[1] > 0.2
         fails_to_brake = action[1] > 0 and wanted[1] < -0.2

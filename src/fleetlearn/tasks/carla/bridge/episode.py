@@ -1,6 +1,7 @@
 """Our car with its sensors, a step at a time."""
 
 import queue
+from collections.abc import Iterable
 from typing import Any
 
 import carla
@@ -63,11 +64,12 @@ class Episode:
         # which has to be rendered first, counts in the next step.
         self.picture = self._await_picture(frame)
         actors = self._world.get_actors()
+        vehicles: Iterable[carla.Actor] = actors.filter("vehicle.*")
         lane = self._town.get_waypoint(self._car.get_location(), project_to_road=False)
         return {
             "car": self._body(self._car),
-            "vehicles": [self._body(a) for a in actors.filter("vehicle.*") if a.id != self._car.id],
-            "walkers": [self._body(a) for a in actors.filter("walker.*")],
+            "vehicles": [self._body(one) for one in vehicles if one.id != self._car.id],
+            "walkers": [self._body(one) for one in actors.filter("walker.*")],
             "collided": max(self._collision_frames, default=0) > self._first_frame,
             "off_road": lane is None,
         }

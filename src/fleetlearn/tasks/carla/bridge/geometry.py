@@ -1,6 +1,8 @@
 """A map's lanes and an actor's box, as plain numbers. CARLA's frame is left-handed, ours is not."""
 
 import math
+from collections import defaultdict
+from itertools import chain
 from typing import Any
 
 import carla
@@ -26,27 +28,25 @@ def body(actor: carla.Actor, box: carla.BoundingBox) -> list[float]:
 
 def survey(town: carla.Map) -> dict[str, Any]:
     """Return each driving lane with the numbers of those it leads to, and the spawn points."""
-    points: dict[_LaneId, list[carla.Waypoint]] = {}
-    exits: dict[_LaneId, list[_LaneId]] = {}
-    # Each pair is the start of a lane and that of one it leads to, or at a dead end its own end.
-    for start, end in town.get_topology():
-        points[_lane_of(start)] = [start, end]
-        onward = exits.setdefault(_lane_of(start), [])
-        if _lane_of(end) != _lane_of(start):
-            onward.append(_lane_of(end))
-    between: dict[_LaneId, list[carla.Waypoint]] = {}
-    for point in town.generate_waypoints(_SPACING):
-        between.setdefault(_lane_of(point), []).append(point)
+    topology = town.get_topology()
+    points: dict[_LaneId, list[carla.Waypoint]] = defaultdict(list)
+    # Either source by itself can miss a lane: a very short one, or a dead end.
+    for point in chain(town.generate_waypoints(_SPACING), *topology):
+        points[_lane_of(point)].append(point)
+    onward: dict[_LaneId, list[carla.Waypoint]] = defaultdict(list)
+    for start, next_start in topology:
+        if _lane_of(next_start) != _lane_of(start):
+            onward[_lane_of(start)].append(next_start)
 
     numbers = {lane: number for number, lane in enumerate(points)}
     lanes = []
-    for lane, (start, end) in points.items():
-        # Half of all lanes run against their road's `s`.
-        inner = sorted(between.get(lane, []), key=lambda point: abs(point.s - start.s))
+    for lane, along in points.items():
+        # Where traffic keeps right, the lanes of positive number run against their road's `s`.
+        along.sort(key=lambda point: point.s, reverse=along[0].lane_id > 0)
         lanes.append(
             {
-                "points": [_cross_section(point) for point in (start, *inner, end)],
-                "exits": [numbers[other] for other in exits[lane] if other in numbers],
+                "points": [_cross_section(point) for point in along + onward[lane][:1]],
+                "exits": [numbers[_lane_of(point)] for point in onward[lane]],
             }
         )
     spawns = [pose(spawn.location, spawn.rotation) for spawn in town.get_spawn_points()]

@@ -3,6 +3,7 @@
 import base64
 import random
 import socket
+from collections.abc import Iterable
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
@@ -88,7 +89,8 @@ class Session:
         self._adjust(**settings)
         world = self._client.get_world()
         world.wait_for_tick()  # A new client knows of no actors until it has seen a frame.
-        ours = [one for one in world.get_actors() if one.attributes.get("role_name") == ROLE]
+        actors: Iterable[carla.Actor] = world.get_actors()
+        ours = [one for one in actors if one.attributes.get("role_name") == ROLE]
         destroy(self._client, sorted(ours, key=lambda actor: -actor.id))
 
     def close(self) -> None:
