@@ -1,5 +1,6 @@
-"""The encoder that turns a camera's picture into a few numbers, for every kind of policy."""
+"""The encoders that turn a camera's picture into a few numbers, for every kind of policy."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
@@ -16,6 +17,10 @@ _PATCH = 4
 _WIDTH = 16
 _KEYPOINTS = 16
 FEATURES = 2 * _KEYPOINTS
+
+_LONGEST_MASK_SIDE = 21
+_MASK_PACE = 0.2
+"""Slows the projection's learning, since thousands of its inputs push a feature the same way."""
 
 _MAX_SHIFT = 2
 _MAX_TINT = 0.15
@@ -76,6 +81,44 @@ class Encoder(eqx.Module):
         return jnp.matmul(places, attention).ravel()
 
 
+class MaskEncoder(eqx.Module):
+    """A projection of a map round the robot, in which each place has a meaning of its own.
+
+    It augments nothing, since a shift of the map changes the right action.
+    """
+
+    projection: Float[Array, "cells features"]
+
+    def __init__(self, shape: ImageShape, *, key: PRNGKeyArray) -> None:
+        cells = math.prod(_small_shape(shape))
+        self.projection = jax.nn.initializers.lecun_uniform()(key, (cells, FEATURES)) / _MASK_PACE
+
+    def __call__(
+        self, image: UInt8[Array, "h w c"], key: PRNGKeyArray | None = None
+    ) -> Float[Array, " features"]:
+        return image.ravel() @ self.projection * (_MASK_PACE / 255)
+
+
+def encoder_for(shape: ImageShape, key: PRNGKeyArray) -> Encoder | MaskEncoder:
+    return MaskEncoder(shape, key=key) if _is_masks(shape) else Encoder(shape[2], key=key)
+
+
+def _is_masks(shape: ImageShape) -> bool:
+    """A photograph has at most four channels, or is a stack of RGB frames."""
+    return shape[2] > 4 and shape[2] % 3 > 0
+
+
+def _small_shape(shape: ImageShape) -> ImageShape:
+    """Masks can be coarse, as the share of a cell that one covers still says where its edge is."""
+    height, width = (
+        min(side, _LONGEST_MASK_SIDE)
+        if _is_masks(shape)
+        else min(side // _PATCH * _PATCH, _LONGEST_SIDE)
+        for side in shape[:2]
+    )
+    return height, width, shape[2]
+
+
 def _augment(image: UInt8[Array, "h w c"], key: PRNGKeyArray) -> Float[Array, "h wc"]:
     """Shift and tint it a little. No flip or turn is safe, since they change the right action."""
     (height, width, channels), (shift_key, tint_key) = image.shape, jax.random.split(key)
@@ -89,13 +132,11 @@ def _augment(image: UInt8[Array, "h w c"], key: PRNGKeyArray) -> Float[Array, "h
 
 
 def _shrink(images: Float[np.ndarray, "rows h w c"]) -> UInt8[np.ndarray, "rows y x c"]:
-    """Average neighbouring pixels, until each side is short and a whole number of patches."""
-    for axis in (1, 2):
-        side = images.shape[axis]
-        if side > _LONGEST_SIDE or side % _PATCH:
-            edges = np.linspace(0, side, min(side // _PATCH * _PATCH, _LONGEST_SIDE) + 1).astype(
-                int
-            )
+    """Average neighbouring pixels, down to the size that the encoder takes."""
+    _, height, width, channels = images.shape
+    for axis, small in enumerate(_small_shape((height, width, channels))[:2], start=1):
+        if (side := images.shape[axis]) != small:
+            edges = np.linspace(0, side, small + 1).astype(int)
             lengths = np.diff(edges).astype(np.float32).reshape(-1, *[1] * (3 - axis))
             images = np.add.reduceat(images, edges[:-1], axis) / lengths
     return images.round().astype(np.uint8)

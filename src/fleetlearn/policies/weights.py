@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from fleetlearn.data.files import Arrays
 from fleetlearn.policies.contract import Policy, Shape
 from fleetlearn.policies.scaling import Scaling, shape_of
-from fleetlearn.policies.vision import Encoder, Sight
+from fleetlearn.policies.vision import Encoder, MaskEncoder, Sight, encoder_for
 from fleetlearn.robots.spaces import Spaces
 
 
@@ -19,7 +19,7 @@ class Weights(eqx.Module):
     networks: Any
     """The members, stacked along a leading axis of each array."""
     scaling: Scaling
-    encoders: tuple[Encoder, ...] = ()
+    encoders: tuple[Encoder | MaskEncoder, ...] = ()
     """One for each camera, which the members share."""
 
     def perceive(self, sight: Sight, key: PRNGKeyArray | None = None) -> Float[Array, " obs"]:
@@ -37,10 +37,10 @@ def initial_weights(policy: Policy, spaces: Spaces, seed: int) -> Weights:
     return Weights(networks, Scaling.neutral(spaces), initial_encoders(spaces, seed))
 
 
-def initial_encoders(spaces: Spaces, seed: int) -> tuple[Encoder, ...]:
+def initial_encoders(spaces: Spaces, seed: int) -> tuple[Encoder | MaskEncoder, ...]:
     return tuple(
-        Encoder(channels, key=jax.random.fold_in(jax.random.key(seed), camera + 1))
-        for camera, (*_, channels) in enumerate(spaces.cameras)
+        encoder_for(shape, jax.random.fold_in(jax.random.key(seed), camera + 1))
+        for camera, shape in enumerate(spaces.cameras)
     )
 
 
