@@ -40,7 +40,7 @@ def test_each_pixel_shows_what_lies_at_its_centre(seed):
     assert seen["speed"] == pytest.approx(0.5)
     shapes = {
         "road": shapely.Polygon(road),
-        "lanes": shapely.LineString(paint).buffer(0.25, cap_style="flat"),
+        "lanes": shapely.LineString(paint).buffer(0.31, cap_style="flat"),
         "vehicles": shapely.Polygon(car),
         "pedestrians": shapely.Polygon(walker),
         "route": shapely.LineString(route).buffer(1.5, cap_style="flat"),

@@ -23,9 +23,10 @@ SPEED_UNIT = 40 / 3.6
 
 _REACH = 40.0
 """No corner of a mask is further from the car."""
-_PAINT_WIDTH = 1 / PIXELS_PER_METRE
+_PAINT_WIDTH = 0.625
+"""A little over a pixel, so that no rounding loses a line."""
 _LEAST_SIDE = 1.0
-"""Anything smaller could fall between pixels."""
+"""Anything smaller is drawn at this size, or it could fall between pixels."""
 _FINENESS = 4
 """Pillow rounds corners to whole pixels, so shapes are drawn this much finer and then sampled."""
 _SCALE = _FINENESS * PIXELS_PER_METRE
