@@ -23,6 +23,7 @@ from fleetlearn.robots.spaces import Spaces
 
 _LARGEST_FRAME = 640, 640
 _WALL_FRAME_SECONDS = 0.4
+_MOMENT_SECONDS = 0.25
 _LATE_STEPS_TO_WARN = 20
 _logger = logging.getLogger(__name__)
 
@@ -42,7 +43,9 @@ class Robot(Link):
 
     Args:
         stop: brings the robot to rest. It is also called from another thread, by the watchdog.
-        hz: the control rate.
+        hz: the control rate. Under 1, an action may be a whole motion, such as a push, of up to
+            one period. `report` when it is over. Such a robot asks four times a second while it
+            holds, and ignores what an operator chose during a motion.
         patience: the seconds after which an action is too late. By default one period, within
             0.1 to 0.3 s.
         handover_speed: only if actions are positions: the units a second at which to approach a
@@ -67,7 +70,7 @@ class Robot(Link):
         self.spaces, self._stop = Spaces(observation_space, action_space), stop
         if not 0.01 <= hz <= 1000:
             raise FleetlearnError(f"hz must be from 0.01 to 1,000, not {hz}.")
-        self._period = 1 / hz
+        self._period, self._is_slow = 1 / hz, hz < 1
         self._patience = patience or min(max(self._period, 0.1), 0.3)
         self._hello = wire.Hello(
             protocol=wire.PROTOCOL,
@@ -81,6 +84,7 @@ class Robot(Link):
         self._last: wire.Last | None = None
         self._moving = True  # Nothing says that it starts at rest.
         self._stop_by = math.inf
+        self._command, self._commanded_at, self._was_busy = Command(), 0.0, False
         self._frame_due, self._has_camera = 0.0, False
 
     def __exit__(self, *_: object) -> None:
@@ -95,7 +99,7 @@ class Robot(Link):
         due = time.monotonic()
         for step in itertools.count():
             yield step
-            due = max(due + self._period, now := time.monotonic())
+            due = max(due + self._pause(), now := time.monotonic())
             time.sleep(due - now)
 
     def ask(
@@ -131,12 +135,16 @@ class Robot(Link):
                 )
             )
         finally:
-            # The watchdog may have fired before the last action was executed, so stop here too.
-            if self._moving and command.action is None:
+            if command.action is None:
                 self._stop_by = math.inf
-                self._stop()
+                # The watchdog may have fired before the last action was executed.
+                if self._moving:
+                    self._stop()
             self._moving = command.action is not None
         self._needs_reset &= not command.reset
+        self._command, self._commanded_at, self._was_busy = command, time.monotonic(), False
+        if self._is_slow and command.reset:  # That too may be a motion, which a stop must reach.
+            self._set_watchdog(self._commanded_at)
         return command
 
     def report(
@@ -156,6 +164,7 @@ class Robot(Link):
         if ending not in (None, "terminated", "truncated", "failed"):
             raise FleetlearnError(f"An ending is terminated, truncated or failed, not {ending!r}.")
         self._needs_reset |= ending == "failed"
+        self._was_busy = self._is_slow and time.monotonic() - self._commanded_at > _MOMENT_SECONDS
         if not (last := self._last):
             return
         applied = self._pack_action("applied action", applied_action)
@@ -165,6 +174,12 @@ class Robot(Link):
         if final_observation is not None:
             last.observation, images = self._pack(final_observation)
             last.images = [image.tobytes() for image in images]
+
+    def _pause(self) -> float:
+        """Nobody should wait seconds for a slow robot that is at rest."""
+        has_obeyed = self._was_busy and self._command.mode == "human"
+        is_at_rest = self._command.action is None or self._needs_reset or has_obeyed
+        return _MOMENT_SECONDS if self._is_slow and is_at_rest else self._period
 
     def _choose_frame(self, frame: Frame | Callable[[], Frame], images: list[np.ndarray]) -> Frame:
         if wanted := (now := time.monotonic()) >= self._frame_due:
@@ -191,12 +206,18 @@ class Robot(Link):
             self._last.late = False
             answer, now = self._answer, time.monotonic()
             self._last.round_trip, action = max(now - sent_at, 1e-6), None
+            if self._was_busy and answer["mode"] == "human":
+                # The operator has yet to see what the last action did.
+                return Command(reset=answer["reset"])
             # This thread may itself have been held up since the answer came.
             if answer["action"] is not None and now - sent_at <= self._patience:
                 action = self.spaces.native_actions(wire.numbers(answer["action"])[None])[0]
                 self._last.executed = True
-                self._stop_by = now + max(wire.SILENCE_SECONDS, 2 * self._period)
+                self._set_watchdog(now)
             return Command(action, answer["reset"], answer["mode"])
+
+    def _set_watchdog(self, now: float) -> None:
+        self._stop_by = now + max(wire.SILENCE_SECONDS, 2 * self._period)
 
     def _greet(self) -> None:
         self._last = None
@@ -218,7 +239,8 @@ class Robot(Link):
 
     def _brake(self) -> None:
         if self._stop_by < math.inf:
-            self._stop_by = math.inf
+            # A long motion may begin just after the call, so it is repeated until the next `ask`.
+            self._stop_by = -math.inf if self._is_slow else math.inf
             self._stop()
 
     def _pack(self, observation: Any) -> tuple[wire.Floats, list[np.ndarray]]:
