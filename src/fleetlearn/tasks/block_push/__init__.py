@@ -26,7 +26,9 @@ class Circler:
 
     def advise(self, scene: Scene) -> np.ndarray:
         world = scene.env.unwrapped
-        cube, target = world.cube.centre, world.goal
+        return self.push(world.cube.centre, world.goal)
+
+    def push(self, cube: complex, target: complex) -> np.ndarray:
         arc = self.way * cmath.phase(target / cube) % math.tau
         if min(arc, math.tau - arc) > _ARC_PER_PUSH:
             way = self.way if arc <= _LONGEST_ARC else -self.way

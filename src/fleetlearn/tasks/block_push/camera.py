@@ -13,8 +13,8 @@ GOAL_RADIUS = 0.12
 
 FIELD_OF_VIEW = 1.08
 """The workspace runs from −1 to 1."""
-_FLOOR, _TABLE, _OBSTACLE = (60, 60, 65), (215, 205, 185), (120, 85, 60)
-_GOAL, CUBE_COLOUR = (90, 190, 110), (40, 80, 210)
+FLOOR_COLOUR, TABLE_COLOUR, OBSTACLE_COLOUR = (60, 60, 65), (215, 205, 185), (120, 85, 60)
+GOAL_COLOUR, CUBE_COLOUR = (90, 190, 110), (40, 80, 210)
 
 
 class Camera(NamedTuple):
@@ -38,12 +38,12 @@ class Camera(NamedTuple):
         axis = (np.arange(size, dtype=np.float32) + 0.5) * pixel - FIELD_OF_VIEW
         points = (axis - 1j * axis[:, None]) * self.twist + self.offset
         layers = (
-            (_TABLE, _from_square(points, 2.0)),
-            (_OBSTACLE, _from_square(points, OBSTACLE_SIDE)),
-            (_GOAL, abs(points - goal) - GOAL_RADIUS),
+            (TABLE_COLOUR, _from_square(points, 2.0)),
+            (OBSTACLE_COLOUR, _from_square(points, OBSTACLE_SIDE)),
+            (GOAL_COLOUR, abs(points - goal) - GOAL_RADIUS),
             (CUBE_COLOUR, _from_square((points - cube.centre) * cmath.rect(1, -cube.angle), SIDE)),
         )
-        picture = _plane(_FLOOR)
+        picture = _plane(FLOOR_COLOUR)
         for colour, distance in layers:
             cover = np.clip(0.5 - distance / pixel, 0, 1)
             picture = picture + cover * (_plane(colour) - picture)

@@ -38,9 +38,13 @@ def push(cube: Cube, stroke: complex) -> Iterator[Cube]:
     """Yield the cube's poses as the pusher, aimed at its centre, goes `stroke` past touching."""
     length, heading = cmath.polar(stroke)
     start = cube.centre
-    # In the pusher's frame, its face moves along the real axis.
     cube = Cube(0j, cube.angle - heading)
-    face = min(corner.real for corner in cube.corners)
+    for pose in sweep(cube, min(corner.real for corner in cube.corners), length):
+        yield pose.moved(start, heading)
+
+
+def sweep(cube: Cube, face: float, length: float) -> Iterator[Cube]:
+    """Yield poses in the pusher's frame, where its face goes from `face` along the real axis."""
     strides = math.ceil(length / _STRIDE)
     for _ in range(strides):
         face += length / strides
@@ -48,7 +52,7 @@ def push(cube: Cube, stroke: complex) -> Iterator[Cube]:
             corner = min(cube.corners, key=lambda corner: corner.real)
             if corner.real < face and abs(corner.imag) <= PUSHER_WIDTH / 2:
                 cube = _give_way(cube, corner - cube.centre, face - corner.real)
-        yield cube.moved(start, heading)
+        yield cube
 
 
 def _give_way(cube: Cube, arm: complex, depth: float) -> Cube:

@@ -15,9 +15,9 @@ REACH = 0.3
 LANE_RADIUS = 0.62
 """Of the circle that runs midway between the obstacle and the boundary."""
 
-_IMAGE_SIZE = 64
+IMAGE_SIZE = 64
 _RENDER_SIZE = 256
-_MAX_PUSHES = 25
+MAX_PUSHES = 25
 
 
 class BlockPush(gym.Env):
@@ -30,7 +30,7 @@ class BlockPush(gym.Env):
 
     def __init__(self, render_mode: str | None = "rgb_array") -> None:
         self.render_mode = render_mode
-        self.observation_space = gym.spaces.Box(0, 255, (_IMAGE_SIZE, _IMAGE_SIZE, 3), np.uint8)
+        self.observation_space = gym.spaces.Box(0, 255, (IMAGE_SIZE, IMAGE_SIZE, 3), np.uint8)
         self.action_space = gym.spaces.Box(-1.0, 1.0, (2,))
 
     def reset(
@@ -43,7 +43,7 @@ class BlockPush(gym.Env):
         self.cube = Cube(cmath.rect(start, bearing), rng.uniform(0, math.pi / 2))
         self.goal = -cmath.rect(end, bearing)
         self._camera, self._pushes = Camera.jostled(rng), 0
-        return self._picture(_IMAGE_SIZE), {}
+        return self._picture(IMAGE_SIZE), {}
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         self._pushes += 1
@@ -53,8 +53,8 @@ class BlockPush(gym.Env):
             if crashed := is_in_contact(cube):
                 break
         arrived = not crashed and abs(self.cube.centre - self.goal) <= GOAL_RADIUS
-        over, late = crashed or arrived, self._pushes >= _MAX_PUSHES
-        return self._picture(_IMAGE_SIZE), float(arrived), over, late, {"is_success": arrived}
+        over, late = crashed or arrived, self._pushes >= MAX_PUSHES
+        return self._picture(IMAGE_SIZE), float(arrived), over, late, {"is_success": arrived}
 
     def render(self) -> Any:
         return self._picture(_RENDER_SIZE)
@@ -64,17 +64,25 @@ class BlockPush(gym.Env):
 
 
 def is_in_contact(cube: Cube) -> bool:
-    """Whether the cube touches the boundary or the obstacle, by their separating axes."""
-    tilt = abs(math.cos(cube.angle)) + abs(math.sin(cube.angle))
-    farthest = _largest_part(cube.centre)
-    if farthest + tilt * SIDE / 2 >= 1:
+    return is_blocked(cube.centre, cube.angle, SIDE, SIDE)
+
+
+def is_blocked(centre: complex, angle: float, length: float, width: float) -> bool:
+    """Whether a rectangle touches the boundary or the obstacle, by their separating axes."""
+    cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
+    reach = complex(cos * length + sin * width, sin * length + cos * width) / 2
+    if _largest_part(_fold(centre) + reach) >= 1:
         return True
-    along_its_own = _largest_part(cube.centre * cmath.rect(1, -cube.angle))
+    along_its_own = _fold(centre * cmath.rect(1, -angle)) - complex(length, width) / 2
     return (
-        2 * farthest <= OBSTACLE_SIDE + tilt * SIDE
-        and 2 * along_its_own <= SIDE + tilt * OBSTACLE_SIDE
+        _largest_part(_fold(centre) - reach) <= OBSTACLE_SIDE / 2
+        and _largest_part(along_its_own) <= (cos + sin) * OBSTACLE_SIDE / 2
     )
 
 
+def _fold(point: complex) -> complex:
+    return complex(abs(point.real), abs(point.imag))
+
+
 def _largest_part(point: complex) -> float:
-    return max(abs(point.real), abs(point.imag))
+    return max(point.real, point.imag)
