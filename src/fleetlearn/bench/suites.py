@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from fleetlearn.bench.birdseye import BIRDSEYE
 from fleetlearn.bench.carla import CARLA
 from fleetlearn.bench.cases import Dice, Learning, Suite, Yardstick
 from fleetlearn.bench.driving import METADRIVE
@@ -103,6 +104,7 @@ SUITES = {
     "routes": ROUTES,
     "budget": BUDGET,
     "metadrive": METADRIVE,
+    "birdseye": BIRDSEYE,
     "carla": CARLA,
     "fleet": FLEET,
     "policies": POLICIES,
