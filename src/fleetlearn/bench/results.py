@@ -2,12 +2,11 @@
 
 import hashlib
 import json
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-import fleetlearn
 from fleetlearn.data.files import read_json, reading, write_json
+from fleetlearn.data.installation import source_digest
 from fleetlearn.experiment.plan import library_versions
 
 Record = dict[str, Any]
@@ -15,14 +14,8 @@ Record = dict[str, Any]
 
 def stamp_of(settings: Any) -> str:
     """Return a digest that changes with these settings, our source, or a library's version."""
-    content = json.dumps([settings, library_versions(), _source_digest()], sort_keys=True)
+    content = json.dumps([settings, library_versions(), source_digest()], sort_keys=True)
     return hashlib.sha256(content.encode()).hexdigest()[:12]
-
-
-@cache
-def _source_digest() -> str:
-    sources = sorted(Path(fleetlearn.__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"\0".join(path.read_bytes() for path in sources)).hexdigest()
 
 
 class Results:

@@ -31,6 +31,8 @@ class Bench:
     """For speed: the PyTorch baseline script to time in the same run."""
     baseline_python: Path | None = None
     """For speed: a Python that has torch. By default this one."""
+    cluster: str | None = None
+    """Spread the runs over a Ray cluster: auto, or its HOST:PORT. Not for speed or live."""
     quiet: bool = False
     """Show no progress."""
 

@@ -62,6 +62,8 @@ class Run(DataOptions):
     """Actions that a decision gives, to be taken in turn. 1 if not given."""
     seed: int | None = None
     """Repeats a run exactly. 0 if not given."""
+    cluster: str | None = None
+    """Simulate the robots on a Ray cluster: auto, or its HOST:PORT. Never for real hardware."""
     resume: bool = False
     """Go on with the run in --out, with the settings that it was started with."""
     quiet: bool = False

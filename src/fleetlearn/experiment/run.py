@@ -2,8 +2,10 @@
 
 import shutil
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +24,8 @@ from fleetlearn.methods import Method
 from fleetlearn.progress import Progress
 from fleetlearn.report.page import write_report
 from fleetlearn.robots.batch import Robots
-from fleetlearn.tasks.registry import TaskLike
+from fleetlearn.robots.cluster import joining, own_code
+from fleetlearn.tasks.registry import BUILT_IN, TaskLike
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,7 @@ def run(
     split: str | None = None,
     data_hz: float | None = None,
     picture_height: int | None = None,
+    cluster: str | None = None,
     resume: bool = False,
     quiet: bool = False,
 ) -> Result:
@@ -100,7 +104,18 @@ def run(
         plan = Plan.resume(folder, task, method, supervisors, numbers, paths, options)
     else:
         plan = Plan.make(task, method, supervisors, numbers, paths, options)
-    return execute(plan, folder, Progress(quiet=quiet), resume=resume)
+    with nullcontext(plan) if cluster is None else _spread(plan, cluster, folder) as plan:
+        return execute(plan, folder, Progress(quiet=quiet), resume=resume)
+
+
+@contextmanager
+def _spread(plan: Plan, cluster: str, folder: RunFolder) -> Iterator[Plan]:
+    """Yield the same plan with its robots on a cluster, of which the run's folder says nothing."""
+    task = plan.task
+    with joining(cluster, None if task.name in BUILT_IN else own_code(folder.path)):
+        from fleetlearn.robots.actors import ClusterRobots
+
+        yield replace(plan, task=replace(task, batch=partial(ClusterRobots, task.batch)))
 
 
 def execute(

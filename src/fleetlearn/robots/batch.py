@@ -1,9 +1,10 @@
 """What a driver needs of a batch of robots."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
+import gymnasium as gym
 import numpy as np
 from jaxtyping import Float, Int
 
@@ -67,3 +68,7 @@ class Robots(Protocol):
         ...
 
     def close(self) -> None: ...
+
+
+Batch = Callable[[Callable[[], gym.Env], int], Robots]
+"""Makes so many robots from a factory of environments."""

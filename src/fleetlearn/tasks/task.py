@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import gymnasium as gym
 
 from fleetlearn.data.steps import Steps
-from fleetlearn.robots.batch import Robots
+from fleetlearn.robots.batch import Batch, Robots
 from fleetlearn.robots.controls import Controls
 from fleetlearn.robots.gym_robots import GymRobots
 from fleetlearn.supervisors.supervisor import SupervisorLike
@@ -43,7 +43,7 @@ class Task:
     """For a task that holds out some cases to try policies on."""
     numbered_trials: bool = False
     """Whether trial number i is reset with seed i, for a fixed set of test cases."""
-    batch: Callable[[Callable[[], gym.Env], int], Robots] = GymRobots
+    batch: Batch = GymRobots
     """Makes so many robots from one of the factories above. `WorkerRobots` gives each a process of
     its own, and a batched simulator can bring its own class."""
     supervisors: Sequence[SupervisorLike] = ()
