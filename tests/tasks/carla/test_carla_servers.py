@@ -17,8 +17,9 @@ from fleetlearn.tasks.carla.task import EMPTY
 SOMEONE_ELSES = [1, "vehicle.audi.a2", {"role_name": "hero"}, [500, 500, 0]]
 FEW = nocrash.Traffic(vehicles=2, walkers=2)
 DRIVE = """
-import sys
+import signal
 from fleetlearn.tasks.carla.link import Link
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job would ignore it.
 link = Link()
 link.call("connect", host="127.0.0.1", port=1)
 link.call("take", town="Town01", step_seconds=0.1)

@@ -20,7 +20,7 @@ def pose(location: carla.Vector3D, rotation: carla.Rotation) -> list[float]:
 def body(actor: carla.Actor, box: carla.BoundingBox) -> list[float]:
     """Return the pose of the box's centre, its length and width, and the speed."""
     transform, velocity = actor.get_transform(), actor.get_velocity()
-    # `transform` also overwrites its argument, so it gets a copy.
+    # `transform` overwrites its argument, so it gets a copy.
     centre = transform.transform(carla.Location(box.location))
     size = [2 * box.extent.x, 2 * box.extent.y]
     return [*pose(centre, transform.rotation), *size, math.hypot(velocity.x, velocity.y)]
