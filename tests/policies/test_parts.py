@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import gymnasium as gym
 import jax
 import jax.numpy as jnp
@@ -6,7 +8,7 @@ import pytest
 from scipy import stats
 
 import fleetlearn as fl
-from fleetlearn.policies.batching import map_rows
+from fleetlearn.policies.batching import map_rows, rows_per_call
 from fleetlearn.policies.contract import Shape
 from fleetlearn.policies.langevin import LangevinPolicy, _largest_gain
 from fleetlearn.policies.proposals import GaussianMixture
@@ -61,6 +63,18 @@ def test_padding_never_shows_in_the_rows_returned(count):
     (doubled,) = map_rows(lambda rows: (2 * rows,), np.arange(count), size=64)
 
     np.testing.assert_array_equal(doubled, 2 * np.arange(count))
+
+
+@pytest.mark.parametrize(("platform", "waste"), [("cpu", 1.25), ("gpu", 2)])
+def test_fleets_of_any_size_share_a_few_shapes_of_bounded_size(platform, waste):
+    counts, device = np.arange(1, 20_000), SimpleNamespace(platform=platform)
+
+    sizes = np.array([rows_per_call(count, device, heavy=False) for count in counts.tolist()])
+
+    assert len(set(sizes)) <= 20
+    assert (np.minimum(counts, sizes.max()) <= sizes).all()
+    assert (sizes < waste * counts).all()
+    assert rows_per_call(10**6, device, heavy=True) <= sizes.max() == sizes[10_000]
 
 
 def test_one_robot_can_be_reset_by_its_bare_name(maze_run):
