@@ -74,6 +74,7 @@ NAMED = {"task": "drifting:task", "supervisors": "drifting:insider", "method": t
 SIZES = {"robots": 7, "humans": 2, "steps": 70, "eval_episodes": 7, "curve_episodes": 0}
 
 
+@pytest.mark.filterwarnings("ignore:os.fork")  # Ray forks to start a node, and at once execs.
 def test_a_cluster_gives_the_results_of_one_process(
     in_own_folder, without_report, monkeypatch, caplog
 ):

@@ -28,11 +28,11 @@ _RETRIES = 3
 def measure_all(jobs: Sequence[Job]) -> Generator[tuple[Job, Record]]:
     """Yield each job with its figures as it finishes, once its folder is in its place here."""
     cores()  # With none, the jobs would wait for ever.
-    upload = cache(lambda data: ray.put(_pack(Path(data))))
+    upload = cache(_upload)
     pending, losses = {}, []
     try:
         for job in jobs:
-            data = upload(job.case.data) if isinstance(job.case, Training) else None
+            data = upload(job.case.data if isinstance(job.case, Training) else None)
             pending[_measure.remote(installation(), cloudpickle.dumps(job), data)] = job
         while pending:
             (finished,), _ = ray.wait(list(pending), fetch_local=False)
@@ -55,6 +55,10 @@ def measure_all(jobs: Sequence[Job]) -> Generator[tuple[Job, Record]]:
             f"The cluster could not finish {'; '.join(losses)}. What it did finish is kept. Check "
             "that its nodes have fleetlearn and enough memory, and give the same command again."
         )
+
+
+def _upload(data: str | None) -> ray.ObjectRef[bytes | None] | None:
+    return ray.put(_pack(Path(data))) if data else None
 
 
 @ray.remote(num_cpus=1, max_retries=_RETRIES)

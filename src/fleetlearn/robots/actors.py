@@ -71,6 +71,7 @@ class _Actor:
 
     def __init__(self, core: int) -> None:
         self._core = core
+        self._awaited: list[ray.ObjectRef] = []
         self._start()
 
     def send(self, message: Request) -> None:
