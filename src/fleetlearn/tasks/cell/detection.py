@@ -37,7 +37,8 @@ def of_hue(picture: Picture, hue: float) -> Mask:
     hues, saturations, values = cv2.split(cv2.cvtColor(picture, cv2.COLOR_RGB2HSV))
     # OpenCV counts hue in steps of two degrees.
     is_near = abs((2 * np.arange(256) - hue + 180) % 360 - 180) <= _HUE_TOLERANCE
-    return is_near[hues] & (saturations >= 255 * _LEAST_SATURATION) & (values >= 255 * _LEAST_VALUE)
+    is_vivid = (saturations >= 255 * _LEAST_SATURATION) & (values >= 255 * _LEAST_VALUE)
+    return is_near[np.asarray(hues, np.uint8)] & is_vivid
 
 
 def only_blob(mask: Mask) -> Blob:

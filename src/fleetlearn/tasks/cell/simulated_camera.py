@@ -46,9 +46,9 @@ class SimulatedCamera:
         frame = self._scenery.copy()
         if cube := self._cube():
             self._draw_block(frame, np.array(cube.corners), SIDE, CUBE_COLOUR)
-        frame = cv2.multiply(frame, self.light, dtype=cv2.CV_8U)
+        lit = cv2.multiply(frame, self.light, dtype=cv2.CV_8U)
         first = self._rng.integers(_HEIGHT)
-        return cv2.add(frame, self._noise[first : first + _HEIGHT], dtype=cv2.CV_8U)
+        return cv2.add(lit, self._noise[first : first + _HEIGHT], dtype=cv2.CV_8U)
 
     def close(self) -> None:
         pass
