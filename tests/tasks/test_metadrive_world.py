@@ -80,6 +80,7 @@ def test_a_crash_goes_exactly_as_in_plain_metadrive_whatever_ran_before(road, tm
 
     np.testing.assert_array_equal(rows, np.load(tmp_path / "rows.npy"))
     assert rows[:-1, -1].sum() > 0
+    assert 0 < info.pop("route_completion") < 1
     assert info == {"training_reward": -5.0, "cost": 1.0, "is_success": False}
 
 
@@ -101,7 +102,7 @@ def test_the_driver_arrives_unharmed_and_stays_within_the_outlines(road):
     outlines = []
     _, rows, info = drive(road, SEED, carefully)
 
-    assert info == {"training_reward": 10.0, "cost": 0.0, "is_success": True}
+    assert info == {"training_reward": 10.0, "cost": 0.0, "is_success": True, "route_completion": 1}
     assert rows[:, -1].sum() == 0
     inside = np.any([Polygon(outline).contains_points(places) for outline in outlines], axis=0)
     assert inside.mean() > 0.99  # the outlines of neighbouring bends leave slivers
