@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from fleetlearn.errors import FleetlearnError, blaming, unknown_name
-from fleetlearn.fleet.gates import AtRandom, Gate, WhenFailed, WhenUncertain
+from fleetlearn.fleet.gates import AtRandom, Gate, WhenFailed, WhenStuckOrUncertain, WhenUncertain
 from fleetlearn.learners.aggregate import Aggregate
 from fleetlearn.learners.contract import MisfitError, Schedule
 from fleetlearn.learners.leaders import PerturbedLeaders
@@ -19,6 +19,7 @@ from fleetlearn.learners.objectives import (
     info_nce,
     likelihood,
     ranking_contrastive,
+    sharp_likelihood,
 )
 from fleetlearn.learners.rounds import Rounds
 from fleetlearn.learners.rules import haco, ppo, td3
@@ -30,6 +31,7 @@ from fleetlearn.policies.contract import Memory, Policy
 from fleetlearn.policies.diffusion import DiffusionPolicy
 from fleetlearn.policies.energy import EnergyPolicy
 from fleetlearn.policies.explicit import ExplicitPolicy
+from fleetlearn.policies.hypotheses import HypothesesPolicy
 from fleetlearn.policies.langevin import LangevinPolicy
 from fleetlearn.policies.mixture import MixturePolicy
 from fleetlearn.policies.scaling import shape_of
@@ -51,6 +53,8 @@ class Method:
     gate: Gate
     watched: bool = False
     """Whether people also watch the robots, and take over when they choose."""
+    demonstrations: int | None = None
+    """Episodes from each supervisor, in place of the task's number. If `watched`, that is 0."""
     effort_of: Method | None = None
     """If given, the human budget is spread evenly, and defaults to what this method spends."""
 
@@ -63,6 +67,8 @@ class Method:
         """Settings that take the place of the task's."""
         if not self.needs_supervisors:
             return {"demonstrations": 0, "humans": 0, "reset_steps": 0}
+        if self.demonstrations is not None:
+            return {"demonstrations": self.demonstrations}
         return {"demonstrations": 0} if self.watched else {}
 
     def check(self, spaces: Spaces, span: Span = PLAIN) -> None:
@@ -70,7 +76,7 @@ class Method:
         if not callable(getattr(self.gate, "priority", None)):
             raise FleetlearnError(f"The gate of {self.name} needs a method `priority(situation)`.")
         lone_network = isinstance(self.policy, ExplicitPolicy) and self.policy.members == 1
-        if lone_network and isinstance(self.gate, WhenUncertain):
+        if lone_network and isinstance(self.gate, WhenUncertain | WhenStuckOrUncertain):
             raise FleetlearnError(
                 f"{self.name} asks for help when uncertain, but one explicit network has no "
                 "uncertainty. Give the policy several members, or choose another gate."
@@ -146,6 +152,16 @@ ENSEMBLE_DAGGER = Method(
     gate=WhenUncertain(),
 )
 
+FLEETLEARN = Method(
+    name="fleetlearn",
+    policy=HypothesesPolicy(),
+    objective=sharp_likelihood,
+    schedule=Aggregate(prompt=32, first_updates=1000, updates=100, weight_decay=1.0),
+    gate=WhenStuckOrUncertain(),
+    demonstrations=1,
+)
+FLEETLEARN_WATCHED = replace(FLEETLEARN, name="fleetlearn-watched", watched=True)
+
 HG_DAGGER = Method(
     name="hg-dagger",
     policy=ExplicitPolicy(),
@@ -191,6 +207,7 @@ FAITHDAIL_PUBLISHED = replace(
 METHODS = {
     method.name: method
     for method in (
+        *(FLEETLEARN, FLEETLEARN_WATCHED),
         *(BC, IBC, ENSEMBLE_DAGGER, IIFL_RANDOM, IIFL, IIFL_LANGEVIN, MDN, DIFFUSION, BET),
         *(HG_DAGGER, IWR, HACO, PVP, FAITHDAIL, FAITHDAIL_NO_DRM, FAITHDAIL_NO_FOP),
         *(FAITHDAIL_PUBLISHED, PPO, TD3),

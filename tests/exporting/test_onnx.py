@@ -135,7 +135,13 @@ def test_pictures_and_nested_entries_lead_to_the_same_discrete_chunks(unchecked)
 
 
 @pytest.mark.parametrize(
-    ("name", "sizes"), [("mdn", {}), ("diffusion", {"steps": 3}), ("bet", {"heads": 2, "bins": 3})]
+    ("name", "sizes"),
+    [
+        ("fleetlearn", {}),
+        ("mdn", {}),
+        ("diffusion", {"steps": 3}),
+        ("bet", {"heads": 2, "bins": 3}),
+    ],
 )
 def test_the_other_multimodal_policies_agree_too(name, sizes, unchecked):
     kind = replace(fl.METHODS[name].policy, width=8, depth=1, **sizes)

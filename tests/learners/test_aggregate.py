@@ -65,6 +65,18 @@ def test_requests_die_away_and_return_when_every_robot_meets_something_new():
     assert asking(np.linspace(3, 6, 128) * [[1], [-1]]).mean() > 0.5
 
 
+@pytest.mark.parametrize(("known", "enough"), [(100, 32), (9900, 100)])
+def test_a_prompt_round_waits_for_its_labels_and_for_a_hundredth_of_all(known, enough):
+    learner = teach(replace(TINY, schedule=replace(TINY.schedule, prompt=32)), fork(known))
+
+    learner.add(fork(enough - 1))
+    early = learner.due(1, last=False)
+    learner.add(fork(1))
+
+    assert not early
+    assert learner.due(1, last=False)
+
+
 def test_a_diverged_update_leaves_the_working_policy_in_service():
     def poisoned(network, observation, action, key):
         return cloning(network, observation, action, key) * jnp.where(action[0] > 0.95, jnp.nan, 1)

@@ -64,7 +64,7 @@ def test_two_modes_raise_the_variance_of_an_ensemble_but_not_the_divergence(fast
     assert divergence[2] > 10 * divergence[1]
 
 
-@pytest.mark.parametrize("name", ["mdn", "diffusion", "bet"])
+@pytest.mark.parametrize("name", ["mdn", "diffusion", "bet", "fleetlearn"])
 def test_the_other_policies_take_a_mode_and_are_unsure_only_away_from_the_data(name):
     schedule = replace(SHORT, batch=64, learning_rate=5e-3)
     version = teach(replace(shrink(METHODS[name]), schedule=schedule), fork()).current

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fleetlearn.bench import live, speed
-from fleetlearn.bench.cases import Case, Learning, Training
+from fleetlearn.bench.cases import Case, Learning, Suite, Training
 from fleetlearn.bench.jobs import Job
 from fleetlearn.bench.results import Record, Results
 from fleetlearn.bench.suites import SUITES
@@ -62,7 +62,7 @@ def benchmark(
             records = live.measure(chosen, results, quiet=quiet)
             table = tabulate(records, live.COLUMNS)
         else:
-            records = _Bench(folder, results, quiet).measure(chosen, seeds, cluster)
+            records = _Bench(SUITES[suite], folder, results, quiet).measure(chosen, seeds, cluster)
             table = tabulate(SUITES[suite].relate(records), SUITES[suite].columns)
         write_atomically(folder / "results.md", table.encode())
     return records
@@ -99,6 +99,7 @@ def _supply(row: Any, data: str | Path | None) -> Any:
 
 @dataclass(frozen=True)
 class _Bench:
+    suite: Suite
     folder: Path
     results: Results
     quiet: bool
@@ -114,8 +115,11 @@ class _Bench:
                 self._spread(jobs)
         records = [self._record(job, f"{i}/{len(jobs)}") for i, job in enumerate(jobs, start=1)]
         for task in dict.fromkeys(case.task for case in cases):
-            runs = [job.place for job in jobs if job.case.task == task]
-            if runs := [run for run in runs if run.exists()]:
+            runs = [job.place for job in jobs if job.case.task == task and job.place.exists()]
+            if self.suite.draw:
+                related = [one for one in self.suite.relate(records) if one["task"] == task]
+                self.suite.draw(related).savefig(self.folder / f"{task}.png")
+            elif runs:
                 write_report(*runs, out=self.folder / f"{task}.html")
         return records
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from fleetlearn.bench.results import Record
 from fleetlearn.bench.tables import Column
@@ -25,7 +26,7 @@ class Learning:
     task: str
     method: Method
     options: Mapping[str, Any] = field(default_factory=dict)
-    """For `run`."""
+    """For `run`. With a `task` among them, the case's own is only a label."""
     one_seed: bool = False
 
     @property
@@ -80,7 +81,8 @@ class Yardstick:
         task = resolve_task(self.task)
         people = [resolve_supervisor(one) for one in self.supervisors or task.supervisors]
         with open_trials(task, int(task.protocol.get("robots", Settings.robots))) as trials:
-            progress, episodes = Progress(quiet=quiet), Settings.eval_episodes
+            progress = Progress(quiet=quiet)
+            episodes = int(task.protocol.get("eval_episodes", Settings.eval_episodes))
             scores = trials.run(people, episodes=episodes, seed=seed, progress=progress)
         return {"autonomous": scores}
 
@@ -102,3 +104,5 @@ class Suite:
     columns: Mapping[str, Column]
     relate: Callable[[Sequence[Record]], Sequence[Record]] = list
     """Adds to the records the figures that compare one with another."""
+    draw: Callable[[Sequence[Record]], Figure] | None = None
+    """Plots one task's records, in place of the page that compares its runs."""

@@ -8,6 +8,7 @@ from fleetlearn.bench.birdseye import BIRDSEYE
 from fleetlearn.bench.carla import CARLA
 from fleetlearn.bench.cases import Dice, Learning, Suite, Yardstick
 from fleetlearn.bench.driving import METADRIVE
+from fleetlearn.bench.effort import ABLATION, EFFORT
 from fleetlearn.bench.fleet import FLEET
 from fleetlearn.bench.policies import POLICIES, PUSHT
 from fleetlearn.bench.results import Record
@@ -109,4 +110,6 @@ SUITES = {
     "fleet": FLEET,
     "policies": POLICIES,
     "pusht": PUSHT,
+    "effort": EFFORT,
+    "ablation": ABLATION,
 }

@@ -30,12 +30,13 @@ def count_seeds(records: Sequence[Record]) -> str:
 
 
 def tabulate(records: Iterable[Record], columns: Mapping[str, Column]) -> str:
+    """One row for each task and method, or for each `variant` of them that the records name."""
     groups = defaultdict(list)
     for record in records:
-        groups[record["task"], record["method"]].append(record)
+        groups[record["task"], record["method"], record.get("variant")].append(record)
     rows = [
         [task, f"`{method}`", *(cell(group) for cell in columns.values())]
-        for (task, method), group in groups.items()
+        for (task, method, _), group in groups.items()
     ]
     lines = [["Task", "Method", *columns], ["---"] * (len(columns) + 2), *rows]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)

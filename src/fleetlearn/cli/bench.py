@@ -16,7 +16,8 @@ class Bench:
     AFTER_INTERRUPT: ClassVar[str] = "Run the same command again to go on."
 
     suite: tyro.conf.Positional[str]
-    """maze, gymnasium, routes, budget, metadrive, fleet, policies, pusht, live or speed."""
+    """maze, gymnasium, routes, budget, metadrive, birdseye, carla, fleet, policies, pusht, effort,
+    ablation, live or speed."""
     out: Path
     """The folder to write. A suite that is there goes on where it stopped."""
     seeds: int = 3

@@ -1,5 +1,6 @@
 """Dataset aggregation: train on the demonstrations, then again as corrections come in."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -27,6 +28,7 @@ from fleetlearn.seeding import Stream, derive_rng, derive_seed
 _SAMPLE = 1024
 """Labels on which a round is checked and calibrated."""
 _ATTEMPTS = 3
+_LEAST_GROWTH = 0.01
 _MAX_BURST_BYTES = 32 * 2**20
 _LEAST_INPUTS_TO_DECAY = 8
 """With fewer, labels cover the space, and weight decay would only blur a sharp boundary."""
@@ -42,6 +44,8 @@ class Aggregate:
     """The least for a first round. It takes one update for every two labels if that is more."""
     interval: int | None = 100
     """Fleet steps between later rounds, which are skipped without new labels. None is offline."""
+    prompt: int | None = None
+    """If given, a round also starts once this many labels are new, and a hundredth of all."""
     updates: int = 200
     batch: int = 256
     learning_rate: float = 2e-3
@@ -101,9 +105,10 @@ class AggregatingLearner:
         self._labels.add(steps)
 
     def due(self, tick: int, *, last: bool) -> bool:
-        interval = self._schedule.interval
+        interval, prompt = self._schedule.interval, self._schedule.prompt
         on_time = tick == 0 if interval is None else last or tick % interval == 0
-        return on_time and len(self._labels) > self._state.labels_learned
+        enough = max(prompt, _LEAST_GROWTH * len(self._labels)) if prompt else math.inf
+        return len(self._labels) - self._state.labels_learned >= (1 if on_time else enough)
 
     def train(self, tick: int, progress: Progress) -> Round:
         old, count = self._state, len(self._labels)

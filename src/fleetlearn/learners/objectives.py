@@ -12,6 +12,7 @@ from fleetlearn.learners.contract import MisfitError
 from fleetlearn.policies.contract import Policy, Shape, across_members
 from fleetlearn.policies.diffusion import GAIN, Denoiser
 from fleetlearn.policies.energy import ResidualEnergy
+from fleetlearn.policies.hypotheses import Hypotheses
 from fleetlearn.policies.langevin import COLD, SpectralEnergy
 from fleetlearn.policies.mixture import MixtureNetwork
 from fleetlearn.policies.proposals import Categorical
@@ -49,6 +50,23 @@ def likelihood(
 ) -> Loss:
     """L = −log Σₘ pₘ·Normal(a; μₘ, σₘ²), the loss of a mixture-density network."""
     return -network(observation).proposal.log_density(action[None])[0]
+
+
+def sharp_likelihood(
+    network: Hypotheses, observation: Observation, action: Action, key: Array
+) -> Loss:
+    """The mixture's loss, and three times more the error of the hypotheses nearest to the label.
+
+    So an error well within their broad spread is news, while a toss between two of them is not.
+    Nearest is regardless of weight, or one hypothesis could come to stand between two routes.
+    """
+    proposal = network(observation).proposal
+    surprise = -proposal.log_density(action[None])[0]
+    if isinstance(proposal, Categorical):
+        return surprise
+    errors = 0.5 * jnp.square((proposal.means - action) / proposal.scales).sum(axis=1)
+    shares = jax.nn.softmax(-jax.lax.stop_gradient(errors))
+    return surprise + 3 * shares @ errors
 
 
 def denoising(network: Denoiser, observation: Observation, action: Action, key: Array) -> Loss:

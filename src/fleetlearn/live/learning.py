@@ -96,7 +96,7 @@ class Study:
 
     def pursue(self) -> Iterator[News]:
         job = self._job
-        if job.method.watched and job.next_version == 0:
+        if job.method.watched and job.next_version == 0 and self._learner.due(0, last=False):
             # Where people take over by choice, they need something to watch.
             untrained = self._learner.train(0, Progress(quiet=True)).published
             assert untrained

@@ -6,6 +6,7 @@ from fleetlearn.policies.contract import Policy
 from fleetlearn.policies.diffusion import DiffusionPolicy
 from fleetlearn.policies.energy import EnergyPolicy
 from fleetlearn.policies.explicit import ExplicitPolicy
+from fleetlearn.policies.hypotheses import HypothesesPolicy
 from fleetlearn.policies.langevin import LangevinPolicy
 from fleetlearn.policies.mixture import MixturePolicy
 from fleetlearn.policies.stochastic import GaussianPolicy, SquashedPolicy
@@ -14,7 +15,7 @@ from fleetlearn.policies.transformer import TransformerPolicy
 _KINDS = {
     kind.__name__: kind
     for kind in (
-        *(DiffusionPolicy, EnergyPolicy, ExplicitPolicy, GaussianPolicy),
+        *(DiffusionPolicy, EnergyPolicy, ExplicitPolicy, GaussianPolicy, HypothesesPolicy),
         *(LangevinPolicy, MixturePolicy, SquashedPolicy, TransformerPolicy),
     )
 }
