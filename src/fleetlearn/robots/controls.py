@@ -224,3 +224,16 @@ COMPASS = (
     Axis(entry=1, name="y", less=(*DOWN, "KeyZ", "KeyC"), more=(*UP, "KeyQ", "KeyE")),
 )
 """For a move in a picture's plane. The keys round W, A, S and D are the diagonals."""
+
+CAR = (
+    Axis(entry=0, name="steering", less=RIGHT, more=LEFT, key_strength=0.5, ramp_seconds=0.6),
+    Axis(
+        entry=1,
+        name="throttle",
+        less=(*DOWN, "Button6"),
+        more=(*UP, "Button7"),
+        key_strength=0.7,
+        ramp_seconds=0.15,
+    ),
+)
+"""A key is all or nothing, and at full strength one tap would put a car off the road."""

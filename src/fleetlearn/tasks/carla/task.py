@@ -6,18 +6,18 @@ from functools import partial
 
 import gymnasium as gym
 
+from fleetlearn.robots.controls import CAR, Controls
 from fleetlearn.robots.gym_robots import GymRobots
 from fleetlearn.tasks.carla import nocrash
 from fleetlearn.tasks.carla.driver import Driver
 from fleetlearn.tasks.carla.servers import addresses, too_few
 from fleetlearn.tasks.carla.world import Streets
-from fleetlearn.tasks.metadrive import task as metadrive
 from fleetlearn.tasks.task import Task
 
-assert metadrive.TASK.controls
-_CONTROLS = replace(
-    metadrive.TASK.controls,
+_CONTROLS = Controls(
+    axes=CAR,
     hz=1 / Streets.dt,
+    coast=True,
     hint="Follow the route on the small map. Left and right steer, up drives, down brakes.",
 )
 

@@ -4,27 +4,15 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from fleetlearn.robots.controls import Axis, Controls
-from fleetlearn.robots.inputs import DOWN, LEFT, RIGHT, UP
+from fleetlearn.robots.controls import CAR, Controls
 from fleetlearn.robots.workers import WorkerRobots
 from fleetlearn.tasks.metadrive.birdseye import BirdseyeRoad
 from fleetlearn.tasks.metadrive.driver import Driver
 from fleetlearn.tasks.metadrive.world import TEST_MAPS, Road, make_training_road
 from fleetlearn.tasks.task import Evidence, Task
 
-# A key is all or nothing, and at full strength one tap would put the car off the road.
 _CONTROLS = Controls(
-    axes=(
-        Axis(entry=0, name="steering", less=RIGHT, more=LEFT, key_strength=0.5, ramp_seconds=0.6),
-        Axis(
-            entry=1,
-            name="throttle",
-            less=(*DOWN, "Button6"),
-            more=(*UP, "Button7"),
-            key_strength=0.7,
-            ramp_seconds=0.15,
-        ),
-    ),
+    axes=CAR,
     hz=1 / Road.dt,
     coast=True,
     hint="Follow the dark road to the green line. Left and right steer, up drives, down brakes.",
