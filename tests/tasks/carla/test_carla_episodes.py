@@ -38,9 +38,13 @@ def drive(streets, seed, pilot=Driver().drive, steps=2000):  # noqa: B008
     return rewards, tuple(ending), info
 
 
-def parked_on(route_point, heading):
-    """Someone else's car, in CARLA's frame."""
-    return [1, "vehicle.audi.a2", {}, [route_point.real, -route_point.imag, -math.degrees(heading)]]
+def heedless(state):
+    return Driver().drive(Surroundings(car=state.car, route=state.route))
+
+
+def parked_on(route_point, heading, model="vehicle.audi.a2"):
+    """Someone else's actor, in CARLA's frame."""
+    return [1, model, {}, [route_point.real, -route_point.imag, -math.degrees(heading)]]
 
 
 def test_the_driver_arrives_and_is_paid_for_each_metre(start_server, open_streets):
@@ -85,22 +89,24 @@ def test_each_way_to_fail_ends_the_episode(start_server, open_streets):
     assert (ending, info["failure"], info["is_success"]) == ((True, False), "off route", False)
 
 
-def test_the_driver_waits_behind_a_car_into_which_others_crash(start_server, open_streets):
+@pytest.mark.parametrize(
+    ("model", "length"), [("vehicle.audi.a2", 4.8), ("walker.pedestrian.0001", 0.4)]
+)
+def test_the_driver_waits_behind_what_others_crash_into(start_server, open_streets, model, length):
     server, scout = start_server(), open_streets()
     scout.reset(seed=SHORT)
     route = scout.true_state().route
     scout.close()
-    server.reset(actors=[parked_on(route[20], cmath.phase(route[21] - route[19]))])
+    server.reset(actors=[parked_on(route[20], cmath.phase(route[21] - route[19]), model)])
     streets = open_streets()
 
-    def heedless(state):
-        return Driver().drive(Surroundings(car=state.car, route=state.route))
-
     assert drive(streets, SHORT, heedless)[2]["failure"] == "collision"
+    bumpers_meet = (4.8 + length) / 2
+    assert bumpers_meet - 0.8 < abs(streets.true_state().car.place - route[20]) < bumpers_meet
     assert drive(streets, SHORT, steps=100)[2]["failure"] is None
     car = streets.true_state().car
     assert car.speed < 0.1
-    assert 6 < abs(car.place - route[20]) < 12
+    assert 1.2 < abs(car.place - route[20]) - bumpers_meet < 7
 
     streets.close()
     server.reset(actors=[parked_on(route[0], 0)])

@@ -81,8 +81,5 @@ def _gap_to(other: Body, state: Surroundings) -> float:
 
 def _free_for(state: Surroundings, other: Body, travel: float) -> float:
     """Return the metres of route before the strip that the other sweeps over `travel` metres."""
-    local = (state.route - other.place) / other.forward
-    lengthwise = np.maximum(np.abs(local.real - travel / 2) - (other.length + travel) / 2, 0)
-    crosswise = np.maximum(np.abs(local.imag) - other.width / 2, 0)
-    blocked = np.hypot(lengthwise, crosswise) < state.car.width / 2 + _ELBOW_ROOM
+    blocked = other.distance_to(state.route, travel=travel) < state.car.width / 2 + _ELBOW_ROOM
     return float(AHEAD[blocked].min(initial=math.inf)) - state.car.length / 2

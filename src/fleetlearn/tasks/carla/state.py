@@ -40,6 +40,13 @@ class Body(NamedTuple):
     def corners(self) -> Points:
         return footprint(self.pose, self.length, self.width)
 
+    def distance_to(self, points: Line | complex, *, travel: float = 0.0) -> np.ndarray:
+        """From the box, or from the strip that it sweeps over the next `travel` metres."""
+        local = (points - self.place) / self.forward - travel / 2
+        lengthwise = np.maximum(np.abs(local.real) - (self.length + travel) / 2, 0)
+        crosswise = np.maximum(np.abs(local.imag) - self.width / 2, 0)
+        return np.hypot(lengthwise, crosswise)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Surroundings:
@@ -48,6 +55,11 @@ class Surroundings:
     """From beside the car onwards."""
     vehicles: Sequence[Body] = ()
     walkers: Sequence[Body] = ()
+
+    @property
+    def touches_walker(self) -> bool:
+        """CARLA turns off the collisions of a pedestrian whom it steers, so no sensor tells."""
+        return any(self.car.distance_to(one.place) < one.width / 2 for one in self.walkers)
 
     def seen_by(self, birdseye: Birdseye) -> dict[str, np.ndarray]:
         return birdseye.observe(

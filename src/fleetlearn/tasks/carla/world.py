@@ -68,9 +68,10 @@ class Streets(gym.Env):
         car, before = Body(*sight["car"]), self._progress
         self._progress, astray = self._route.follow(before, car.place)
         self._steps_left -= 1
+        observation = self._observe(sight)
 
         faults = {
-            "collision": sight["collided"],
+            "collision": sight["collided"] or self.true_state().touches_walker,
             "off road": sight["off_road"],
             "off route": astray >= _ASTRAY_METRES,
         }
@@ -88,7 +89,7 @@ class Streets(gym.Env):
             "route_completion": self._progress / self._route.length,
         }
         truncated = not terminated and self._steps_left <= 0
-        return self._observe(sight), reward, terminated, truncated, info
+        return observation, reward, terminated, truncated, info
 
     def true_state(self) -> Surroundings:
         if self._surroundings is None:

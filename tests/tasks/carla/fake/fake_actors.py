@@ -153,7 +153,9 @@ class Sensor(Actor):
 
 class CollisionSensor(Sensor):
     def fake_advance(self, seconds):
-        if any(map(self.parent.fake_touches, self.fake_world.fake_actors.values())):
+        # In CARLA, starting a walker's controller turns its collisions off.
+        solid = [one for one in self.fake_world.fake_actors.values() if type(one) is not Walker]
+        if any(map(self.parent.fake_touches, solid)):
             self._send()
 
 
