@@ -6,8 +6,9 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
@@ -17,6 +18,7 @@ from PIL import Image
 
 from fleetlearn.client import wire
 from fleetlearn.client.link import Link, Reply
+from fleetlearn.client.termination import termination_as_interrupt
 from fleetlearn.data.frames import split_images
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.robots.spaces import Spaces
@@ -40,6 +42,8 @@ class Command(NamedTuple):
 
 class Robot(Link):
     """Enter it to connect. It holds while it has no connection, and comes back by itself.
+
+    Leaving it stops the robot. If the main thread has entered it, SIGTERM and SIGHUP do that too.
 
     Args:
         stop: brings the robot to rest. It is also called from another thread, by the watchdog.
@@ -87,12 +91,17 @@ class Robot(Link):
         self._command, self._commanded_at, self._was_busy = Command(), 0.0, False
         self._frame_due, self._has_camera = 0.0, False
 
+    def __enter__(self) -> Self:
+        super().__enter__()
+        self._leaving = ExitStack()
+        self._leaving.enter_context(termination_as_interrupt())
+        self._leaving.callback(super().__exit__)
+        self._leaving.callback(self._say_goodbye)
+        self._leaving.callback(self._stop)
+        return self
+
     def __exit__(self, *_: object) -> None:
-        try:
-            self._stop()
-        finally:
-            self._send(msgspec.msgpack.encode(wire.Bye(last=self._last)))
-            super().__exit__()
+        self._leaving.close()
 
     def steps(self) -> Iterator[int]:
         """Count for ever, at the control rate."""
@@ -156,14 +165,16 @@ class Robot(Link):
         ending: wire.EndingName | None = None,
         success: bool | None = None,
         final_observation: Any = None,
+        needs_reset: bool = False,
     ) -> None:
         """Say what came of the last command, in as many calls as suit you.
 
-        After the ending `failed`, the robot is held until a command says `reset`.
+        After the ending `failed`, the robot is held until a command says `reset`. `needs_reset`
+        does the same between episodes, for a reset that has not worked.
         """
         if ending not in (None, "terminated", "truncated", "failed"):
             raise FleetlearnError(f"An ending is terminated, truncated or failed, not {ending!r}.")
-        self._needs_reset |= ending == "failed"
+        self._needs_reset |= bool(needs_reset) or ending == "failed"
         self._was_busy = self._is_slow and time.monotonic() - self._commanded_at > _MOMENT_SECONDS
         if not (last := self._last):
             return
@@ -222,6 +233,9 @@ class Robot(Link):
     def _greet(self) -> None:
         self._last = None
         self._send(msgspec.msgpack.encode(self._hello))
+
+    def _say_goodbye(self) -> None:
+        self._send(msgspec.msgpack.encode(wire.Bye(last=self._last)))
 
     def _hear(self, reply: Reply) -> None:
         if reply.get("wants_frame"):

@@ -1,5 +1,6 @@
 """A simulator as a member of a live fleet."""
 
+import itertools
 import math
 import threading
 from collections.abc import Callable
@@ -44,10 +45,11 @@ def follow(
     resets_itself: bool = False,
 ) -> None:
     """Run a batch of one on the server's commands, until `ending` is set."""
-    episode, beats, frame = 0, robot.steps(), partial(simulator.picture, 0)
+    seeds, beats = map(seed_of, itertools.count()), robot.steps()
+    frame = partial(simulator.picture, 0)
     before = command = Command()
     positional = hardware(simulator, "handover_speed") is not None
-    simulator.reset([0], [seed_of(episode)])
+    _begin(robot, simulator, next(seeds))
     while not ending.is_set():
         # Someone who has just pressed a key sees its effect at once.
         if (before.mode, command.mode) != ("holding", "human"):
@@ -58,8 +60,13 @@ def follow(
         if command.action is not None:
             over = _execute(robot, simulator, command.action, resets_itself=resets_itself)
         if over:
-            episode += 1
-            simulator.reset([0], [seed_of(episode)])
+            _begin(robot, simulator, next(seeds))
+
+
+def _begin(robot: Robot, simulator: Robots, seed: int) -> None:
+    simulator.reset([0], [seed])
+    if hardware(simulator, "needs_reset"):
+        robot.report(needs_reset=True)
 
 
 def _execute(robot: Robot, simulator: Robots, action: object, *, resets_itself: bool) -> bool:

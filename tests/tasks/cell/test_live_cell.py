@@ -1,5 +1,6 @@
 """Cells on a real server, with pushes that outlast the timers meant for quick robots."""
 
+import signal
 import threading
 import time
 from collections import Counter
@@ -108,21 +109,62 @@ def test_an_operators_stop_breaks_off_a_push_and_the_parking_after_it(open_cell,
     until(lambda: not arm._path, 60)  # Sooner than the arm's own deadline.
 
 
-def test_a_lost_cube_holds_the_cell_until_it_is_back_and_an_operator_confirms(open_cell, join):
+def test_a_fault_holds_the_cell_until_it_is_mended_and_an_operator_confirms(open_cell, join, rig):
     cell, arm, _ = open_cell(push_seconds=2)
     operator = join(cell)
     until(lambda: operator.robot == 0)
     arm.cube = None
 
-    for cube in (None, Cube(0.62 + 0j, 0)):
-        push_until(operator, lambda: has_failed(operator))
-        assert "lost" in cell.fault
-        assert not arm.paths
-        arm.cube = cube
-        operator.reset_done(0)
-        until(lambda: not has_failed(operator))
+    push_until(operator, lambda: has_failed(operator))
+    assert "lost" in cell.fault
 
+    # With nobody trying a push, the server hears of a fault that a reset has found.
+    arm.cube = Cube(0.9 + 0j, 0)
+    operator.reset_done(0)
+    until(lambda: "boundary" in cell.fault and (logged(rig.out).ending != Ending.NONE).sum() == 2)
+    until(lambda: has_failed(operator))
+    assert not arm.paths
+
+    arm.cube = Cube(0.62 + 0j, 0)
+    operator.reset_done(0)
     push_until(operator, arm.started.is_set)
+
+
+def test_a_cell_that_starts_away_from_its_park_asks_before_it_moves(open_cell, join):
+    cell, arm, _ = open_cell()
+    arm._pose = arm._pose._replace(y=0.2)
+    operator = join(cell)
+
+    until(lambda: operator.fleet["robots"] and has_failed(operator))
+
+    assert not arm.paths
+    operator.reset_done(0)
+    until(lambda: not has_failed(operator))
+    assert len(arm.paths) == 1
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
+def test_a_robot_whose_process_is_ended_stops_its_arm_first(rig, open_cell, ending):
+    cell, arm, _ = open_cell(push_seconds=100)
+    cell.reset()
+    arm.haste = 0
+    rig.serve(frozen=True)
+    options = {"token": rig.tokens.issue("robot", "cell"), "stop": cell.stop, "hz": 0.01}
+    rig.callback(signal.signal, ending, signal.signal(ending, signal.SIG_DFL))
+
+    def end_in_mid_push():
+        until(arm.started.is_set)
+        if callable(signal.getsignal(ending)):  # Or it would end pytest.
+            signal.pthread_kill(threading.main_thread().ident, ending)
+        else:
+            cell.stop()
+
+    threading.Thread(target=end_in_mid_push, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt), fl.Robot(rig.url, **LINE, **options):
+        cell.step(np.array([0.0, 1.0]))
+
+    assert not arm.is_moving()
+    assert signal.getsignal(ending) is signal.SIG_DFL
 
 
 def test_four_cell_processes_share_two_operators(rig):

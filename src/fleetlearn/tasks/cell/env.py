@@ -49,6 +49,10 @@ class Cell(gym.Env):
         """The cube is as the last observation showed it."""
         self.fault: str | None = None
 
+    @property
+    def needs_reset(self) -> bool:
+        return bool(self.fault)
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
@@ -63,7 +67,7 @@ class Cell(gym.Env):
             self.fault = None
         except Fault as fault:
             self._fail(fault)
-        return self._observation.copy(), {"needs_reset": bool(self.fault)}
+        return self._observation.copy(), {"needs_reset": self.needs_reset}
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         self._mover.halted.clear()
@@ -73,7 +77,7 @@ class Cell(gym.Env):
                 self._push(REACH * complex(*np.clip(action, -1, 1).tolist()))
             except Fault as fault:
                 self._fail(fault)
-        failed = bool(self.fault)
+        failed = self.needs_reset
         arrived = not failed and abs(self.cube.centre - self.goal) <= GOAL_RADIUS
         info = {"is_success": arrived, "needs_reset": failed}
         late = self._pushes >= MAX_PUSHES
