@@ -18,7 +18,10 @@ from fleetlearn.data.step_tables import from_arrow, to_arrow
 from fleetlearn.data.steps import Mode, Steps
 
 _FLUSH_SECONDS = 0.4
-_MAX_PENDING_BYTES = 8 * 2**20
+_BATCH_BYTES = 8 * 2**20
+"""So many bytes of observations are flushed early. At twice as many, the writer must wait."""
+_BOOKMARKS_IN_A_BATCH = 4
+"""A large fleet's batch is larger still, or it would be mostly its bookmark."""
 
 Keep = Callable[[Steps], np.ndarray]
 
@@ -32,9 +35,11 @@ class StepLog:
         self._journal = Journal(folder, seal_bytes=seal_bytes)
         self._frames = Frames(self.frames_folder)
         self._cameras: Sequence[ImageShape] = ()
-        self._pending: list[tuple[Steps, Arrays]] = []
-        self._flushing = threading.Lock()
-        self._closing = threading.Event()
+        self._pending: list[Steps] = []
+        self._pending_bytes, self._batch_bytes = 0, _BATCH_BYTES
+        self._bookmark: Arrays = {}
+        self._handing_over, self._flushing = threading.Lock(), threading.Lock()
+        self._due, self._closing = threading.Event(), threading.Event()
         self._failure: BaseException | None = None
 
     def __iter__(self) -> Iterator[Steps]:
@@ -85,26 +90,36 @@ class StepLog:
         self, kind: type | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         self._closing.set()
+        self._due.set()
         self._flusher.join()
         self.flush()
         self._frames.seal()
         self._journal.seal()
 
     def append(self, steps: Steps, bookmark: Arrays) -> None:
-        self._pending.append((steps, bookmark))
-        if self._failure or len(self._pending) * steps.observation.nbytes > _MAX_PENDING_BYTES:
+        with self._handing_over:
+            self._pending.append(steps)
+            self._pending_bytes += steps.observation.nbytes
+            self._bookmark = bookmark
+        if self._failure or self._pending_bytes > 2 * self._batch_bytes:
             self.flush()
+        elif self._pending_bytes > self._batch_bytes:
+            self._due.set()
 
     def flush(self) -> None:
         """Return once everything appended so far is on disk."""
         with self._flushing:
             if self._failure:
                 raise self._failure
-            if taken := self._pending[:]:
-                del self._pending[: len(taken)]
+            with self._handing_over:
+                taken, bookmark = self._pending, self._bookmark
+                self._pending, self._pending_bytes = [], 0
+                self._due.clear()
+            if taken:
+                bookmark_bytes = sum(array.nbytes for array in bookmark.values())
+                self._batch_bytes = max(_BATCH_BYTES, _BOOKMARKS_IN_A_BATCH * bookmark_bytes)
                 try:
-                    rows = Steps.concatenate([steps for steps, _ in taken])
-                    self._journal.append(self._encode(rows), bookmark=taken[-1][1])
+                    self._journal.append(self._encode(Steps.concatenate(taken)), bookmark)
                 except BaseException as error:
                     # Later steps must not be stored after a gap, or after a torn record.
                     self._failure = error
@@ -130,7 +145,8 @@ class StepLog:
 
     def _keep_flushing(self) -> None:
         with suppress(Exception):  # `append` raises it in the fleet's own thread.
-            while not self._closing.wait(_FLUSH_SECONDS):
+            while not self._closing.is_set():
+                self._due.wait(_FLUSH_SECONDS)
                 self.flush()
 
 

@@ -1,7 +1,7 @@
 """The driver that takes simulated robots through the fleet's core, one step of all at a time."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -31,12 +31,12 @@ class Lockstep:
         span: Span = PLAIN,
     ) -> None:
         """`seed_of` gives the seed of a robot's episode, by their numbers."""
-        self.robots, self.everyone = robots, np.arange(count)
-        self._seed_of, self._people = seed_of, people
+        self.robots, self._seed_of, self._people = robots, seed_of, people
         sizes = robots.spaces.observation_size, robots.spaces.action_size
         self.core = Fleet(
             robots=count, observation_size=sizes[0], action_size=sizes[1], rules=rules
         )
+        self.everyone = self.core.everyone
         for person in range(len(people)):
             self.core.join(person)
         self.observations = np.zeros((count, sizes[0]), np.float32)
@@ -83,12 +83,13 @@ class Lockstep:
         actions, uncertainties = self._recall.decide(
             ask, policy.number, self.everyone, ledger.step, self.observations, ledger.last_action
         )
-        if np.isnan(actions[robots]).any():
+        rows = self.core.rows_of(robots)
+        if np.isnan(actions[rows]).any():
             raise FleetlearnError(
                 f"Policy {policy.number} proposed an action that is not a number. "
                 "Check the `decide` of the method's policy."
             )
-        return Proposal(actions[robots], uncertainties[robots], policy.threshold, policy.number)
+        return Proposal(actions[rows], uncertainties[rows], policy.threshold, policy.number)
 
     def demonstrate(self, robots: Ids) -> Steps:
         """Take a whole step in which each robot is driven by the person of the same number."""
@@ -100,33 +101,42 @@ class Lockstep:
 
     def act(self, robots: Ids) -> Steps:
         core, spaces = self.core, self.robots.spaces
-        for question in core.questions():
-            scene = self.scene(question.robot)
-            core.answer(question, self._people[question.supervisor].ask(scene, spaces))
+        if len(helped := core.unanswered()):
+            pairs = zip(core.ledger.supervisor[helped].tolist(), self._scenes(helped), strict=True)
+            answers = [self._people[person].ask(scene, spaces) for person, scene in pairs]
+            core.answer_all(helped, np.array(answers))
         mode, actions = core.command(robots)
-        moving = moves(mode)
-        if moving.all():
+        moving, rows = np.flatnonzero(moves(mode)), core.rows_of(robots)
+        if len(moving) == len(robots):
             outcome = self.robots.step(robots.tolist(), actions)
         else:
-            outcome = Outcome.uneventful(self.observations[robots], spaces.action_size)
-            if moving.any():
-                outcome.put(moving, self.robots.step(robots[moving].tolist(), actions[moving]))
+            outcome = Outcome.uneventful(self.observations[rows], spaces.action_size)
+            if len(moving):
+                commands = actions.take(moving, axis=0)
+                outcome.put(moving, self.robots.step(robots[moving].tolist(), commands))
         time = float(core.ledger.tick[robots[0]]) * self.robots.step_seconds
         steps = core.record(robots, outcome, time)
         self._recall.record(steps)
-        self.observations[robots] = outcome.observation
-        self.route_completions[robots] = outcome.route_completion
-        self._started[robots] = core.ledger.step[robots] > 0
+        self.observations[rows] = outcome.observation
+        self.route_completions[rows] = outcome.route_completion
+        self._started[rows] = core.ledger.step[rows] > 0
         return steps
 
     def scene(self, robot: int) -> Scene:
-        observation, env = self.robots.show(robot)
-        return Scene(
-            observation=observation,
-            env=env,
-            robot=robot,
-            episode=int(self.core.ledger.episode[robot]),
-            step=int(self.core.ledger.step[robot]),
-            episode_seed=int(self._episode_seeds[robot]),
-            tick=int(self.core.ledger.tick[robot]),
-        )
+        return next(self._scenes(np.array([robot])))
+
+    def _scenes(self, robots: Ids) -> Iterator[Scene]:
+        ledger = self.core.ledger
+        columns = self.everyone, ledger.episode, ledger.step, self._episode_seeds, ledger.tick
+        places = zip(*(column[robots].tolist() for column in columns), strict=True)
+        for robot, episode, step, seed, tick in places:
+            observation, env = self.robots.show(robot)
+            yield Scene(
+                observation=observation,
+                env=env,
+                robot=robot,
+                episode=episode,
+                step=step,
+                episode_seed=seed,
+                tick=tick,
+            )

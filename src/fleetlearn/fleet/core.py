@@ -8,6 +8,7 @@ their input. The rules are those of Fleet-DAgger (Hoque et al., 2022) as IIFL us
 import math
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -64,6 +65,7 @@ class Fleet:
     ) -> None:
         self.rules = rules
         self.ledger = Ledger.blank(robots, action_size)
+        self.everyone = np.arange(robots)
         self._present: set[int] = set()
         # The step that each robot is in the middle of.
         self._phase = np.full(robots, _Phase.UNSEEN, np.int8)
@@ -79,6 +81,10 @@ class Fleet:
         self._attendant = np.zeros(robots, np.int32)
         self._onlooker = np.full(robots, NOBODY, np.int32)
         self._finishing_reset = np.zeros(robots, bool)
+
+    def rows_of(self, robots: Ids) -> Ids | slice:
+        """Return an index for these robots. For `everyone`, a slice is many times quicker."""
+        return slice(None) if robots is self.everyone else robots
 
     def join(self, supervisor: int) -> None:
         self._present.add(supervisor)
@@ -97,17 +103,18 @@ class Fleet:
     ) -> None:
         """Begin a step. A robot asks for help if any class of its priority is above zero."""
         self._advance(robots, _Phase.UNSEEN, _Phase.OBSERVED)
-        self._observation[robots] = observation
-        self._proposed[robots] = proposal.action
-        self._uncertainty[robots] = proposal.uncertainty
-        self._threshold[robots] = proposal.threshold
-        self._version[robots] = proposal.version
-        self._priority[robots] = 0
+        rows = self.rows_of(robots)
+        self._observation[rows] = observation
+        self._proposed[rows] = proposal.action
+        self._uncertainty[rows] = proposal.uncertainty
+        self._threshold[rows] = proposal.threshold
+        self._version[rows] = proposal.version
+        self._priority[rows] = 0
         if priority is not None:
             classes = priority.shape[1]
             if (extra := classes - self._priority.shape[1]) > 0:
                 self._priority = np.pad(self._priority, ((0, 0), (0, extra)))
-            self._priority[robots, :classes] = priority
+            self._priority[rows, :classes] = priority
 
     def watch(self, *, supervisor: int, robot: int) -> None:
         """Note that a supervisor has their eyes on a robot for its current step."""
@@ -117,13 +124,13 @@ class Fleet:
     def assign(self, *, supervisor: int, robot: int, allowance: float = math.inf) -> bool:
         """Let a supervisor take a robot by their own choice, if neither has another."""
         ledger = self.ledger
-        clash = (ledger.supervisor == supervisor) != (np.arange(len(ledger.hold)) == robot)
+        clash = (ledger.supervisor == supervisor) != (self.everyone == robot)
         if supervisor not in self._present or (clash & (ledger.supervisor != NOBODY)).any():
             return False
         owed = self.rules.takeover_steps if ledger.supervisor[robot] == NOBODY else 1
         hold = ledger.hold.copy()
         hold[robot] = max(hold[robot], owed)
-        if ledger.spent + self._committed(hold).sum() > allowance:
+        if allowance < math.inf and ledger.spent + self._committed(hold).sum() > allowance:
             return False
         ledger.supervisor[robot], ledger.hold[robot] = supervisor, hold[robot]
         return True
@@ -140,22 +147,30 @@ class Fleet:
         free = self._present.difference(ledger.supervisor[locked].tolist())
         chosen = self._rank(~locked, rng)[: len(free)]
         hold = np.where(assigned[chosen], 1, self.rules.takeover_steps)
-        committed = self._committed(ledger.hold)[locked].sum()
-        affordable = np.cumsum(self._worst_case(hold)) <= allowance - ledger.spent - committed
-        chosen, hold = chosen[affordable], hold[affordable]
+        if allowance < math.inf:
+            committed = self._committed(ledger.hold)[locked].sum()
+            affordable = np.cumsum(self._worst_case(hold)) <= allowance - ledger.spent - committed
+            chosen, hold = chosen[affordable], hold[affordable]
 
         dropped = assigned & ~locked
         dropped[chosen] = False
-        self._release(dropped)
+        self._release(np.flatnonzero(dropped))
         newcomers = chosen[~assigned[chosen]]
         spare = sorted(free.difference(ledger.supervisor[chosen].tolist()))
         ledger.supervisor[newcomers] = rng.permutation(spare)[: len(newcomers)]
         ledger.hold[chosen] = hold
 
+    def unanswered(self) -> Ids:
+        """Return the robots that wait for a supervisor's action."""
+        return np.flatnonzero(self._expects_answer(slice(None)))
+
+    def answer_all(self, robots: Ids, actions: Float[np.ndarray, "robots act"]) -> None:
+        """Take actions for robots that are `unanswered`, from supervisors who are never late."""
+        self._action[robots], self._answered[robots] = actions, True
+
     def questions(self) -> list[Question]:
         """List the observations that wait for a supervisor's action."""
-        ledger = self.ledger
-        robots = np.flatnonzero(self._expects_answer(slice(None)))
+        ledger, robots = self.ledger, self.unanswered()
         columns = ledger.supervisor[robots], robots, ledger.tick[robots]
         return [Question(*row) for row in zip(*(c.tolist() for c in columns), strict=True)]
 
@@ -174,38 +189,36 @@ class Fleet:
     ) -> Commands:
         """Decide for good what these robots do. Those that are `grounded` do not move alone."""
         self._advance(robots, _Phase.OBSERVED, _Phase.COMMANDED)
-        ledger = self.ledger
-        self._release(robots[~self._bound()[robots]])
-        helped = ledger.supervisor[robots] != NOBODY
-        lacks_action = np.isnan(self._proposed[robots, 0])
+        ledger, rows = self.ledger, self.rows_of(robots)
+        if len(unbound := robots[(~self._bound() & (ledger.supervisor != NOBODY))[rows]]):
+            self._release(unbound)
+        supervisor, failed = ledger.supervisor[rows], ledger.failed[rows]
+        helped, action = supervisor != NOBODY, self._proposed.take(robots, axis=0)
         mode = np.full(len(robots), Mode.POLICY, np.int8)
-        mode[helped | lacks_action | grounded] = Mode.HOLDING
-        mode[self._answered[robots]] = Mode.HUMAN
-        failed = ledger.failed[robots]
+        mode[helped | np.isnan(action[:, 0]) | grounded] = Mode.HOLDING
+        mode[self._answered[rows]] = Mode.HUMAN
         mode[failed] = np.where(helped[failed], Mode.RESETTING, Mode.WAITING)
 
-        alone = robots[mode == Mode.POLICY]
-        self._action[alone] = self._proposed[alone]
-        self._action[robots[~moves(mode)]] = np.nan
+        driven = np.flatnonzero(mode == Mode.HUMAN)
+        action[driven] = self._action.take(robots[driven], axis=0)
+        action[np.flatnonzero(~moves(mode))] = np.nan
         # Whoever has been sent to another robot since is no longer looking at this one.
         onlooker = self._onlooker[robots]
-        busy = ledger.supervisor[ledger.supervisor != NOBODY]
-        is_away = (onlooker[:, None] == busy).any(1)
-        onlooker[is_away] = NOBODY
-        self._attendant[robots] = np.where(helped, ledger.supervisor[robots], onlooker)
-        self._mode[robots], self._onlooker[robots] = mode, NOBODY
-        self._answered[robots] = False
+        if len(watched := np.flatnonzero(onlooker != NOBODY)):
+            onlooker[watched[np.isin(onlooker[watched], ledger.supervisor)]] = NOBODY
+        self._attendant[rows] = np.where(helped, supervisor, onlooker)
+        self._mode[rows], self._action[rows] = mode, action
+        self._onlooker[rows], self._answered[rows] = NOBODY, False
 
         served = robots[_takes_effort(mode)]
         ledger.spent += len(served)
-        hold = np.maximum(ledger.hold[served] - 1, 0)
-        ledger.hold[served] = hold
-        resetting = robots[mode == Mode.RESETTING]
-        ledger.reset_progress[resetting] += 1
-        finishing = resetting[ledger.reset_progress[resetting] >= self.rules.reset_steps]
-        ledger.reset_progress[finishing], self._finishing_reset[finishing] = 0, True
-        self._priority[finishing] = 0
-        return Commands(mode, self._action[robots])
+        ledger.hold[served] = np.maximum(ledger.hold[served] - 1, 0)
+        if len(resetting := robots[mode == Mode.RESETTING]):
+            ledger.reset_progress[resetting] += 1
+            finishing = resetting[ledger.reset_progress[resetting] >= self.rules.reset_steps]
+            ledger.reset_progress[finishing], self._finishing_reset[finishing] = 0, True
+            self._priority[finishing] = 0
+        return Commands(mode, action)
 
     def withhold(self, robots: Ids) -> None:
         """Note that these robots stood still after all, as their commands came too late."""
@@ -230,26 +243,28 @@ class Fleet:
     def record(self, robots: Ids, outcome: Outcome, time: float) -> Steps:
         """End a step and return its rows. A robot at step 0 afterwards needs a new episode."""
         self._advance(robots, _Phase.COMMANDED, _Phase.UNSEEN)
-        ledger = self.ledger
+        ledger, rows = self.ledger, self.rows_of(robots)
         mode, attendant = self._mode[robots], self._attendant[robots]
         # A failed robot does and earns nothing, whatever it reports.
-        working = ~ledger.failed[robots]
+        working = ~ledger.failed[rows]
         over = (outcome.ending != Ending.NONE) & working
         ending = np.where(over, outcome.ending, Ending.NONE).astype(np.int8)
-        ending[self._finishing_reset[robots]] = Ending.RESET
+        ending[self._finishing_reset[rows]] = Ending.RESET
         # The log's columns keep their types, whichever ones a driver passes.
-        applied = outcome.applied_action.astype(np.float32)
-        reported = ~np.isnan(applied) & working[:, None]
-        final = outcome.observation.astype(np.float32)
+        action = self._action.take(robots, axis=0)
+        if not (unreported := np.isnan(outcome.applied_action)).all():
+            np.copyto(action, outcome.applied_action, where=~unreported & working[:, None])
+        final, last = np.full(outcome.observation.shape, np.nan, np.float32), np.flatnonzero(over)
+        final[last] = outcome.observation[last]
         steps = Steps(
             robot=robots.astype(np.int32),
             episode=ledger.episode[robots],
             step=ledger.step[robots],
             tick=ledger.tick[robots],
             time=np.full(len(robots), time, float),
-            observation=self._observation[robots],
-            action=np.where(reported, applied, self._action[robots]),
-            proposed_action=self._proposed[robots],
+            observation=self._observation.take(robots, axis=0),
+            action=action,
+            proposed_action=self._proposed.take(robots, axis=0),
             mode=mode,
             controller=np.where(_takes_effort(mode), attendant, NOBODY),
             watcher=attendant,
@@ -260,18 +275,18 @@ class Fleet:
             cost=outcome.cost.astype(float),
             ending=ending,
             success=np.where(over, outcome.success, UNREPORTED).astype(np.int8),
-            final_observation=np.where(over[:, None], final, np.nan),
+            final_observation=final,
         )
-        ledger.tick[robots] += 1
-        ledger.step[robots] += 1
-        ledger.last_action[robots[steps.moved]] = steps.action[steps.moved]
-        self._finishing_reset[robots] = False
-        ended = ending != Ending.NONE
-        if ended.any():
-            broken = (ending == Ending.FAILED) & (self.rules.reset_steps > 0)
-            self._priority[robots[ended]] = 0
-            ledger.failed[robots[ended]] = broken[ended]
-            ledger.begin_episodes(robots[ended & ~broken])
+        ledger.tick[rows] += 1
+        ledger.step[rows] += 1
+        still = robots[~steps.moved]
+        earlier = ledger.last_action[still]
+        ledger.last_action[rows], ledger.last_action[still] = action, earlier
+        self._finishing_reset[rows] = False
+        if len(ended := np.flatnonzero(ending != Ending.NONE)):
+            broken = (ending[ended] == Ending.FAILED) & (self.rules.reset_steps > 0)
+            self._priority[robots[ended]], ledger.failed[robots[ended]] = 0, broken
+            ledger.begin_episodes(robots[ended[~broken]])
         return steps
 
     def snapshot(self) -> Arrays:
@@ -282,9 +297,10 @@ class Fleet:
         self.ledger = Ledger(**{name: snapshot[name].copy() for name in vars(self.ledger)})
 
     def _advance(self, robots: Ids, current: _Phase, following: _Phase) -> None:
-        if (out_of_turn := self._phase[robots] != current).any():
+        rows = self.rows_of(robots)
+        if (out_of_turn := self._phase[rows] != current).any():
             raise ValueError(f"Robots {robots[out_of_turn]} are not {current.name.lower()}.")
-        self._phase[robots] = following
+        self._phase[rows] = following
 
     def _bound(self) -> Bool[np.ndarray, " robots"]:
         """Whether each robot's supervisor owes it more steps."""
@@ -297,7 +313,7 @@ class Fleet:
 
     def _rank(self, eligible: Bool[np.ndarray, " robots"], rng: np.random.Generator) -> Ids:
         """Return the eligible robots that ask for help, most urgent first."""
-        asking = np.flatnonzero(eligible & (self._priority > 0).any(axis=1))
+        asking = np.flatnonzero(eligible & reduce(np.logical_or, self._priority.T > 0))
         # Failed robots often tie; breaking ties by index would starve the last ones.
         return asking[np.lexsort((rng.random(len(asking)), *-self._priority[asking].T[::-1]))]
 

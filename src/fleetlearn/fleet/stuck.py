@@ -34,12 +34,14 @@ class Stuck:
     def add(self, steps: Steps) -> None:
         """Take in one step of every robot."""
         visited = self.robots & (steps.mode == Mode.HUMAN)
-        for gap in abs(steps.action - steps.proposed_action)[visited]:
-            needless = (gap <= self._slack).all()
+        for row in np.flatnonzero(visited):
+            needless = (abs(steps.action[row] - steps.proposed_action[row]) <= self._slack).all()
             self._wait[()] = max(2 * self._wait, _WINDOW) if needless else max(self._wait / 2, 1)
         alone = (steps.mode == Mode.POLICY) & ~steps.ends_episode
-        self._stall.add(np.where(alone[:, None], steps.observation[:, : self._numbers], np.nan))
-        self._stall.stalled &= alone
+        numbers = steps.observation[:, : self._numbers].copy()
+        numbers[~alone] = np.nan
+        self._stall.add(numbers)
+        self._stall.stalled = self._stall.stalled & alone
         self._stalled_for = np.where(self._stall.stalled, self._stalled_for + 1, 0)
 
     def snapshot(self) -> Arrays:

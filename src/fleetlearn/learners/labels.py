@@ -13,7 +13,7 @@ _MAX_FRESH_BOOST = 20
 
 
 class Labels:
-    """Each label enters each member's bootstrap a Poisson(1) number of times, as it arrives."""
+    """Each label enters each member's bootstrap a Poisson(1) number of times, once and for all."""
 
     def __init__(self, spaces: Spaces, members: int, rng: np.random.Generator | None) -> None:
         """Without `rng` there are no bootstraps, and every member learns from all labels."""
@@ -21,6 +21,7 @@ class Labels:
         self.observations = Observations(spaces)
         self._actions = Growing(np.float32, spaces.action_size)
         self._bootstraps = [Growing(np.int64) for _ in range(members)]
+        self._dealt = 0
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -31,16 +32,9 @@ class Labels:
 
     def add(self, steps: Steps) -> None:
         """Keep the steps that a supervisor drove. Resets and autonomous steps give no label."""
-        human = steps.mode == Mode.HUMAN
-        if not human.any():
-            return
-        new = len(self) + np.arange(human.sum())
-        self.observations.extend(steps.observation[human])
-        self._actions.extend(steps.action[human])
-        if self._rng and len(self._bootstraps) > 1:
-            repeats = self._rng.poisson(1.0, (len(new), len(self._bootstraps)))
-            for bootstrap, times in zip(self._bootstraps, repeats.T, strict=True):
-                bootstrap.extend(np.repeat(new, times))
+        if len(human := np.flatnonzero(steps.mode == Mode.HUMAN)):
+            self.observations.extend(steps.observation[human])
+            self._actions.extend(steps.action[human])
 
     def draw(
         self, updates: int, batch: int, rng: np.random.Generator, *, fresh_from: int = 0
@@ -49,6 +43,7 @@ class Labels:
 
         Drawn evenly, a few corrections would drown among the demonstrations.
         """
+        self._deal()
         picks = []
         for bootstrap in self._bootstraps:
             # A member whose bootstrap is empty learns from everything.
@@ -58,3 +53,11 @@ class Labels:
             starts = np.where(np.arange(batch) < int(share * batch), first_fresh, 0)
             picks.append(pool[rng.integers(starts, len(pool), (updates, batch))])
         return np.stack(picks, axis=1)
+
+    def _deal(self) -> None:
+        """Enter the new labels in the bootstraps, which is quicker for many at once."""
+        new, self._dealt = np.arange(self._dealt, len(self)), len(self)
+        if self._rng and len(self._bootstraps) > 1:
+            repeats = self._rng.poisson(1.0, (len(new), len(self._bootstraps)))
+            for bootstrap, times in zip(self._bootstraps, repeats.T, strict=True):
+                bootstrap.extend(np.repeat(new, times))
