@@ -17,6 +17,7 @@ import gymnasium as gym
 import jax
 import numpy as np
 
+from fleetlearn.bench import interfaces
 from fleetlearn.bench.imports import IMPORTS, Import
 from fleetlearn.bench.policies import MULTIMODAL, PUSHT_METHODS
 from fleetlearn.bench.results import Record, Results
@@ -142,7 +143,7 @@ def _fleet(method: Method, robots: int) -> Workload:
     return Workload(f"decide-{robots}", method.name, time, {"decide": 1}, robots, needs_gpu=slow)
 
 
-WORKLOADS: list[Workload | Import] = [
+WORKLOADS: list[Workload | Import | interfaces.Interface] = [
     *(Workload("decide", m.name, partial(_time_decision, m)) for m in (*MULTIMODAL, IIFL_LANGEVIN)),
     *(_fleet(method, robots) for robots in (1000, 10_000) for method in (IIFL, IIFL_LANGEVIN)),
     *(Workload("chunk", m.name, partial(_time_chunk, m), {}) for m in PUSHT_METHODS),
@@ -155,6 +156,7 @@ WORKLOADS: list[Workload | Import] = [
     ),
     Workload("ant", IIFL.name, _time_ant_run, {"decide": 10_000, "update": 25_000}),
     *IMPORTS,
+    *interfaces.INTERFACES,
 ]
 COLUMNS = {
     "Device": lambda records: records[0].get("device", ""),
@@ -163,11 +165,12 @@ COLUMNS = {
     "Times as fast": each("speedup"),
     "CPU milliseconds": each("cpu_milliseconds"),
     "Memory, over the data's size": each("memory_ratio"),
+    **interfaces.COLUMNS,
 }
 
 
 def measure(
-    workloads: Sequence[Workload | Import],
+    workloads: Sequence[Workload | Import | interfaces.Interface],
     baseline: str | Path | None,
     python: str | Path | None,
     results: Results,
@@ -179,7 +182,7 @@ def measure(
     records = []
     for workload in workloads:
         Progress(quiet=quiet).say(f"Timing {workload.task}, {workload.name}")
-        if isinstance(workload, Import):
+        if isinstance(workload, Import | interfaces.Interface):
             figures = workload.measure()
         elif workload.needs_gpu and is_cpu(main_device()):
             Progress(quiet=quiet).say("Skipped: without a GPU it would take hours.")
