@@ -8,10 +8,12 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
+from live_fleet import PATIENCE, logged, until
 from tiny_runs import shrink
 
 import fleetlearn as fl
 from fleetlearn.bench.carla import CARLA
+from fleetlearn.data.steps import Mode
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.robots.controls import Controls
 from fleetlearn.robots.spaces import Spaces
@@ -180,6 +182,23 @@ def test_a_run_demonstrates_learns_and_is_tried_on_one_server(start_server, tmp_
 
     assert (result.summary["demonstration_steps"], result.summary["total_steps"]) == (40, 5)
     assert 0 < result.summary["autonomous"]["route_completion"] < 0.5
+    assert server.is_as_found
+
+
+def test_an_operator_sees_the_camera_and_drives(start_server, rig):
+    server = start_server()
+    rig.serve(task="carla-empty", method=shrink(fl.METHODS["bc"]), frozen=True, hz=1)
+    operator = rig.operator()
+
+    def drive_a_step():
+        view = next(operator.views(timeout=PATIENCE))
+        operator.drive(view, [0, 1])
+        return view.image.shape == (360, 640, 3) and view.observation[0] > 0
+
+    until(drive_a_step)
+    rig.close()
+
+    assert (logged(rig.out).mode == Mode.HUMAN).any()
     assert server.is_as_found
 
 

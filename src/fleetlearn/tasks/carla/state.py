@@ -40,7 +40,7 @@ class Body(NamedTuple):
     def corners(self) -> Points:
         return footprint(self.pose, self.length, self.width)
 
-    def distance_to(self, points: Line | complex, *, travel: float = 0.0) -> np.ndarray:
+    def distance_to(self, points: Line, *, travel: float = 0.0) -> np.ndarray:
         """From the box, or from the strip that it sweeps over the next `travel` metres."""
         local = (points - self.place) / self.forward - travel / 2
         lengthwise = np.maximum(np.abs(local.real) - (self.length + travel) / 2, 0)
@@ -59,7 +59,8 @@ class Surroundings:
     @property
     def touches_walker(self) -> bool:
         """CARLA turns off the collisions of a pedestrian whom it steers, so no sensor tells."""
-        return any(self.car.distance_to(one.place) < one.width / 2 for one in self.walkers)
+        gaps = self.car.distance_to(np.array([one.place for one in self.walkers]))
+        return bool((gaps < [one.width / 2 for one in self.walkers]).any())
 
     def seen_by(self, birdseye: Birdseye) -> dict[str, np.ndarray]:
         return birdseye.observe(
