@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ from fleetlearn.progress import Progress
 from fleetlearn.robots.batch import Outcome
 from fleetlearn.robots.spaces import Spaces
 from fleetlearn.supervisors.supervisor import NamedSupervisor, Scene
+from fleetlearn.tasks.registry import TaskLike
 
 BARELY_TRAINED = replace(
     IIFL,
@@ -39,7 +41,7 @@ _UNSURE_SHARE = 0.02
 _CANNED_ROWS = 2**16
 
 
-def run_bare(out: str, task: str, robots: int, steps: int) -> dict[str, float]:
+def run_bare(out: str | Path, task: TaskLike, robots: int, steps: int) -> dict[str, float]:
     """Write a run that lacks only its summary. Return the loop's own CPU time for each step."""
     numbers = {"robots": robots, "humans": robots // _ROBOTS_FOR_A_SUPERVISOR, "steps": steps}
     plan, folder = Plan.make(task, BARELY_TRAINED, None, numbers), RunFolder(out)

@@ -86,7 +86,8 @@ def _import(frames: int, out: Path) -> Record:
 
 
 def _train(frames: int, out: Path) -> Record:
-    return _command("train", data=_recording(frames, out), out=out)
+    """The quickest method leaves most of the time to what surrounds the updates."""
+    return _command("train", data=_recording(frames, out), method="bc", out=out)
 
 
 def _evaluate(log: _Log, episodes: int, _: Path) -> Record:

@@ -16,6 +16,9 @@ from fleetlearn.policies.version import PolicyVersion, noise_for
 from fleetlearn.robots.batch import Outcome, Robots
 from fleetlearn.supervisors.supervisor import NamedSupervisor, Scene
 
+_FEWEST_DECIDED = 64
+"""One call on a CPU. A smaller batch would be compiled anew, and might round otherwise."""
+
 
 class Lockstep:
     """A step is `propose`, then `core.observe` and `core.allocate` by the caller, then `act`."""
@@ -76,12 +79,15 @@ class Lockstep:
         if policy is None:
             # With nothing learned, every robot is as unsure as can be.
             return Proposal(uncertainty=np.full(len(robots), math.inf), threshold=0.0)
+        # Deciding for the whole fleet keeps to one compiled shape. But a few trials need only the
+        # first robots of a large one, and for those a power of two keeps to few.
+        first = slice(max(1 << int(robots.max()).bit_length(), _FEWEST_DECIDED))
         ledger = self.core.ledger
-        noise = noise_for(self._episode_seeds, ledger.step)
+        steps, previous = ledger.step[first], ledger.last_action[first]
+        noise = noise_for(self._episode_seeds[first], steps)
         ask = partial(policy.decide, noise=noise, with_uncertainty=with_uncertainty)
-        # Deciding for the whole fleet keeps to one compiled shape.
         actions, uncertainties = self._recall.decide(
-            ask, policy.number, self.everyone, ledger.step, self.observations, ledger.last_action
+            ask, policy.number, self.everyone[first], steps, self.observations[first], previous
         )
         rows = self.core.rows_of(robots)
         if np.isnan(actions[rows]).any():

@@ -21,7 +21,7 @@ class Labels:
         self.observations = Observations(spaces)
         self._actions = Growing(np.float32, spaces.action_size)
         self._bootstraps = [Growing(np.int64) for _ in range(members)]
-        self._dealt = 0
+        self._all = Growing(np.int64)
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -47,7 +47,7 @@ class Labels:
         picks = []
         for bootstrap in self._bootstraps:
             # A member whose bootstrap is empty learns from everything.
-            pool = bootstrap.rows if len(bootstrap.rows) else np.arange(len(self))
+            pool = bootstrap.rows if len(bootstrap.rows) else self._all.rows
             first_fresh = np.searchsorted(pool, fresh_from)
             share = min(_FRESH_SHARE, _MAX_FRESH_BOOST * (1 - first_fresh / len(pool)))
             starts = np.where(np.arange(batch) < int(share * batch), first_fresh, 0)
@@ -56,7 +56,7 @@ class Labels:
 
     def _deal(self) -> None:
         """Enter the new labels in the bootstraps, which is quicker for many at once."""
-        new, self._dealt = np.arange(self._dealt, len(self)), len(self)
+        self._all.extend(new := np.arange(len(self._all.rows), len(self)))
         if self._rng and len(self._bootstraps) > 1:
             repeats = self._rng.poisson(1.0, (len(new), len(self._bootstraps)))
             for bootstrap, times in zip(self._bootstraps, repeats.T, strict=True):

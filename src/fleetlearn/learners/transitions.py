@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import jax
 import numpy as np
@@ -10,6 +10,7 @@ from jaxtyping import Int
 
 from fleetlearn.data.steps import NOBODY, Ending, Mode, Steps
 from fleetlearn.learners.growing import Growing, Observations
+from fleetlearn.learners.pools import Pool
 from fleetlearn.robots.spaces import Spaces
 
 UNLINKED = -1
@@ -18,6 +19,8 @@ _MAX_WAITING = 2**20
 """Observed numbers that may arrive before they are linked, which is quicker for many at once."""
 
 Picks = Int[np.ndarray, "*rows"]
+Kind = Literal["any", "human", "own", "watched"]
+"""A policy's own rows are those that no person drove, and the watched ones are among them."""
 
 
 class Batch(NamedTuple):
@@ -52,6 +55,8 @@ class Transitions:
                 + [(link, "i8") for link in ("previous", "next", "final")]
             )
         )
+        self._rows_of = {kind: Growing(np.int64) for kind in get_args(Kind)}
+        self._loose_ends = np.zeros(0, np.int64)
         self._last_rows: dict[int, tuple[int, int]] = {}
         self._arrived: list[Steps] = []
         self._count = 0
@@ -74,6 +79,11 @@ class Transitions:
     def observations(self) -> Observations:
         self._absorb()
         return self._observations
+
+    def pool(self, kind: Kind) -> Pool:
+        """Return the rows of this kind whose next observation is known."""
+        self._absorb()
+        return Pool(self._rows_of[kind].rows, self._loose_ends)
 
     def gather(self, picks: Picks) -> Batch:
         rows = self.columns[picks]
@@ -110,6 +120,15 @@ class Transitions:
         self._finals.extend(steps.final_observation[ended])
         linked = np.flatnonzero(new["previous"] != UNLINKED)
         self._columns.rows["next"][new["previous"][linked]] = first + linked
+        self._sort_into_pools(first + np.arange(len(new)), new["human"], new["watched"])
+
+    def _sort_into_pools(self, rows: Picks, human: np.ndarray, watched: np.ndarray) -> None:
+        members = rows, rows[human], rows[~human], rows[~human & watched]
+        for known, more in zip(self._rows_of.values(), members, strict=True):
+            known.extend(more)
+        open_rows = np.append(self._loose_ends, rows)
+        following, final = (self._columns.rows[link][open_rows] for link in ("next", "final"))
+        self._loose_ends = open_rows[(following == UNLINKED) & (final == UNLINKED)]
 
     def _find_previous(self, steps: Steps) -> Int[np.ndarray, "2 moves"]:
         """For each move, find the row of that robot's last one: in this episode, and in any."""
@@ -140,15 +159,14 @@ class Window:
     @cached_property
     def complete(self) -> Picks:
         """All rows whose next observation is known, also those before the window."""
-        columns = self.data.columns
-        return np.flatnonzero((columns["next"] != UNLINKED) | (columns["final"] != UNLINKED))
+        pool = self.data.pool("any")
+        return pool[np.arange(len(pool))]
 
     def human(self, updates: int, count: int, rng: np.random.Generator) -> Picks | None:
         """Each update draws from the human rows up to one round, which it picks at random."""
-        pool = self.complete[self.data.columns["human"][self.complete]]
-        if not len(pool):
+        if not (pool := self.data.pool("human")):
             return None
-        known = np.searchsorted(pool, rng.choice(self.ends, (updates, 1)))
+        known = pool.count_before(rng.choice(self.ends, (updates, 1)))
         return pool[rng.integers(np.where(known > 0, known, len(pool)), size=(updates, count))]
 
     def mixed(
@@ -157,13 +175,13 @@ class Window:
         """Half human rows, then half the policy's own, or only those that someone `watched`."""
         if (human := self.human(updates, count, rng)) is None:
             return None
-        columns = self.data.columns
-        eligible = ~columns["human"] & (columns["watched"] | (not watched))
-        pool = self.complete[eligible[self.complete]]
-        if len(pool):
-            recent = pool[pool >= self.start] if pool[-1] >= self.start else pool
-            human[:, count // 2 :] = rng.choice(recent, (updates, count - count // 2))
+        if pool := self.data.pool("watched" if watched else "own"):
+            # With no recent row, all count.
+            first = pool.count_before(self.start) % len(pool)
+            places = first + rng.integers(len(pool) - first, size=(updates, count - count // 2))
+            human[:, count // 2 :] = pool[places]
         return human
 
     def any(self, updates: int, count: int, rng: np.random.Generator) -> Picks | None:
-        return rng.choice(self.complete, (updates, count)) if len(self.complete) else None
+        pool = self.data.pool("any")
+        return pool[rng.integers(len(pool), size=(updates, count))] if pool else None
