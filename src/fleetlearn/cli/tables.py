@@ -9,8 +9,8 @@ if TYPE_CHECKING:
 
 def score_rows(scores: Mapping[str, Any]) -> dict[str, Any]:
     """Pair each score of a policy alone with its interval."""
-    names = ("success_rate", "mean_return", "mean_best_reward", "mean_cost")
-    return {f"{name} alone": (scores[name], scores[f"{name}_interval"]) for name in names}
+    names = ("success_rate", "route_completion", "mean_return", "mean_best_reward", "mean_cost")
+    return {f"{n} alone": (scores[n], scores[f"{n}_interval"]) for n in names if n in scores}
 
 
 def print_result(result: Result) -> None:

@@ -34,6 +34,8 @@ _LEAST_INPUTS_TO_DECAY = 8
 """With fewer, labels cover the space, and weight decay would only blur a sharp boundary."""
 _PICTURE_COST = 8
 """The factor by which a batch is smaller if it has pictures."""
+_LABELS_TO_SEE = 256
+"""Until then all robots with cameras ask. The members share an encoder, and so its mistakes."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,10 +146,11 @@ class AggregatingLearner:
 
     def _adopt(self, state: _State) -> None:
         self._state = state
+        half_blind = self._spaces.cameras and state.labels_learned < _LABELS_TO_SEE
         self.current = PolicyVersion(
             policy=self._policy,
             weights=state.weights,
-            threshold=state.calibration.threshold,
+            threshold=0.0 if half_blind else state.calibration.threshold,
             number=state.version,
             tick=state.published_at,
         )

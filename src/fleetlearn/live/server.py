@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import signal
 import socket
 import sys
 import threading
@@ -14,6 +13,7 @@ from typing import Any, Self
 
 import uvloop
 
+from fleetlearn.client.termination import termination_as_interrupt
 from fleetlearn.data.files import write_json
 from fleetlearn.errors import FleetlearnError
 from fleetlearn.experiment.loading import load_version
@@ -41,10 +41,7 @@ def serve(**options: Any) -> Result:
 
     The options are those of `fleetlearn serve --help`.
     """
-    with Server(**options) as server, ExitStack() as undo, suppress(KeyboardInterrupt):
-        if threading.current_thread() is threading.main_thread():
-            usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
-            undo.callback(signal.signal, signal.SIGTERM, usual)
+    with Server(**options) as server, termination_as_interrupt(), suppress(KeyboardInterrupt):
         print(
             f"Console: {server.link('operator')}\n"
             f"For each robot or other operator: fleetlearn token {server.path} --help\n"

@@ -1,5 +1,6 @@
 """Some of a fleet's robots, in a process of their own."""
 
+import os
 import pickle
 import re
 from collections.abc import Callable, Sequence
@@ -108,6 +109,8 @@ class Host:
 
 
 def serve(pipe: Connection) -> None:
+    # Every process that computes on a GPU takes some of its memory, and there is one a robot.
+    os.environ["JAX_PLATFORMS"] = "cpu"
     with closing(Host()) as host:
         while True:
             pipe.send_bytes(host.answer(pipe.recv()))

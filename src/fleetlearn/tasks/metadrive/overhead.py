@@ -86,8 +86,9 @@ def _draw_thing(sketch: Sketch, thing: Any, place: complex, heading: complex) ->
         # At its true size, a cone would be a speck.
         sketch.disc(place, 0.5, _OBSTACLE)
     else:
+        # A barrier's length lies across its heading.
         sketch.polygon(
-            place + heading * _box(max(thing.LENGTH, 0.7), max(thing.WIDTH, 0.7)), _OBSTACLE
+            place + heading * _box(max(thing.WIDTH, 0.7), max(thing.LENGTH, 0.7)), _OBSTACLE
         )
 
 
