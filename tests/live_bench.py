@@ -8,12 +8,12 @@ from fleetlearn.client import wire
 from fleetlearn.data.run_folder import RunFolder
 from fleetlearn.data.steps import Steps
 from fleetlearn.fleet.gates import WhenUncertain
-from fleetlearn.fleet.stall import Stall
 from fleetlearn.live.desk import Desk
 from fleetlearn.live.recorder import Recorder
 from fleetlearn.live.requests import carry_out
 from fleetlearn.live.roster import Roster
 from fleetlearn.live.seat import Seat
+from fleetlearn.live.stall import Stall
 from fleetlearn.live.station import Station
 from fleetlearn.policies.span import PLAIN
 from fleetlearn.robots.spaces import Spaces

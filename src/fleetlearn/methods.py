@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from fleetlearn.errors import FleetlearnError, blaming, unknown_name
-from fleetlearn.fleet.gates import AtRandom, Gate, WhenFailed, WhenStuckOrUncertain, WhenUncertain
+from fleetlearn.fleet.gates import AtRandom, Gate, WhenFailed, WhenUncertain
 from fleetlearn.learners.aggregate import Aggregate
 from fleetlearn.learners.contract import MisfitError, Schedule
 from fleetlearn.learners.leaders import PerturbedLeaders
@@ -76,7 +76,7 @@ class Method:
         if not callable(getattr(self.gate, "priority", None)):
             raise FleetlearnError(f"The gate of {self.name} needs a method `priority(situation)`.")
         lone_network = isinstance(self.policy, ExplicitPolicy) and self.policy.members == 1
-        if lone_network and isinstance(self.gate, WhenUncertain | WhenStuckOrUncertain):
+        if lone_network and isinstance(self.gate, WhenUncertain):
             raise FleetlearnError(
                 f"{self.name} asks for help when uncertain, but one explicit network has no "
                 "uncertainty. Give the policy several members, or choose another gate."
@@ -157,7 +157,7 @@ FLEETLEARN = Method(
     policy=HypothesesPolicy(),
     objective=sharp_likelihood,
     schedule=Aggregate(prompt=32, first_updates=1000, updates=100, weight_decay=1.0),
-    gate=WhenStuckOrUncertain(),
+    gate=WhenUncertain(),
     demonstrations=1,
 )
 FLEETLEARN_WATCHED = replace(FLEETLEARN, name="fleetlearn-watched", watched=True)

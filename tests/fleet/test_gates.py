@@ -4,13 +4,7 @@ import numpy as np
 from fleet.scripted_fleet import ScriptedFleet
 
 from fleetlearn.fleet.core import Proposal
-from fleetlearn.fleet.gates import (
-    AtRandom,
-    Situation,
-    WhenFailed,
-    WhenStuckOrUncertain,
-    WhenUncertain,
-)
+from fleetlearn.fleet.gates import AtRandom, Situation, WhenFailed, WhenUncertain
 
 UNCERTAINTY = np.array([0.9, 3.0, 0.1, 1.5, 1.5, 0.0])
 FAILED = np.array([False, False, True, False, True, False])
@@ -22,7 +16,6 @@ def served(gate, humans, seed=0):
         observation=np.zeros((6, 2)),
         step=np.zeros(6, int),
         failed=FAILED,
-        stuck=np.arange(6) == 5,
         uncertainty=UNCERTAINTY,
         threshold=1.0,
         rationed=False,
@@ -39,13 +32,6 @@ def test_uncertainty_ranks_first_and_failure_second():
 
     for humans in range(7):
         assert served(WhenUncertain(), humans) == set(order[:humans])
-
-
-def test_a_stuck_robot_comes_first_however_sure_it_is():
-    order = [5, 1, 4, 3, 2]
-
-    for humans in range(7):
-        assert served(WhenStuckOrUncertain(), humans) == set(order[:humans])
 
 
 def test_the_failure_gate_ignores_uncertainty():

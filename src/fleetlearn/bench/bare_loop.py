@@ -19,7 +19,7 @@ from fleetlearn.data.step_log import StepLog
 from fleetlearn.experiment.demonstrate import demonstrate
 from fleetlearn.experiment.operate import Operation
 from fleetlearn.experiment.plan import Plan
-from fleetlearn.fleet.gates import WhenStuckOrUncertain
+from fleetlearn.fleet.gates import WhenUncertain
 from fleetlearn.learners.aggregate import Aggregate
 from fleetlearn.methods import IIFL
 from fleetlearn.policies.version import PolicyVersion
@@ -33,7 +33,7 @@ BARELY_TRAINED = replace(
     IIFL,
     name="barely-trained",
     schedule=Aggregate(first_updates=20, interval=None),
-    gate=WhenStuckOrUncertain(),
+    gate=WhenUncertain(),
 )
 _ROBOTS_FOR_A_SUPERVISOR = 10
 _UNSURE_SHARE = 0.02

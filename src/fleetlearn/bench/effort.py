@@ -11,7 +11,6 @@ from fleetlearn.bench.cases import Learning, Suite
 from fleetlearn.bench.frontier import draw_frontier
 from fleetlearn.bench.results import Record
 from fleetlearn.bench.tables import count_seeds, mean
-from fleetlearn.fleet.gates import WhenUncertain
 from fleetlearn.learners.aggregate import Aggregate
 from fleetlearn.methods import FLEETLEARN, IIFL
 from fleetlearn.supervisors.supervisor import Scene, Supervisor
@@ -60,7 +59,6 @@ def _ablations() -> Iterator[methods.Method]:
     changes: dict[str, dict[str, Any]] = {
         "hypotheses": {"policy": IIFL.policy, "objective": IIFL.objective},
         "prompt": {"schedule": replace(schedule, prompt=None)},
-        "stuck": {"gate": WhenUncertain()},
     }
     for part, change in changes.items():
         yield replace(FLEETLEARN, name=f"fleetlearn-no-{part}", **change)

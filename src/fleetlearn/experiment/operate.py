@@ -8,14 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from fleetlearn.data.files import (
-    Arrays,
-    damaged,
-    pack_arrays,
-    read_arrays,
-    reading,
-    write_atomically,
-)
+from fleetlearn.data.files import damaged, pack_arrays, read_arrays, reading, write_atomically
 from fleetlearn.data.run_folder import RunFolder
 from fleetlearn.data.steps import Steps
 from fleetlearn.experiment.lockstep import Lockstep
@@ -24,7 +17,6 @@ from fleetlearn.experiment.replay import pick_up
 from fleetlearn.fleet.budget import Budget
 from fleetlearn.fleet.core import Rules
 from fleetlearn.fleet.gates import Situation, ask_gate
-from fleetlearn.fleet.stuck import Stuck
 from fleetlearn.learners.widening import Widener
 from fleetlearn.progress import Progress
 from fleetlearn.robots.batch import Robots
@@ -50,7 +42,6 @@ class Operation:
         )
         watchers = settings.humans if method.watched else 0
         self._watch = Watch(person, plan.supervisors, robots.spaces, watchers) if watchers else None
-        self._stuck = Stuck(settings.robots, robots.spaces)
         self._driver = Lockstep(
             robots,
             settings.robots,
@@ -74,16 +65,12 @@ class Operation:
                 self._learn(tick, last=False)
                 steps = self._step(tick)
                 seconds = np.array(time.monotonic() - self._started)
-                self._stuck.add(steps)
-                log.append(steps, self._snapshot() | {"wall_seconds": seconds})
+                bookmark = self._driver.snapshot() | {"wall_seconds": seconds}
+                log.append(steps, bookmark | (self._watch.snapshot() if self._watch else {}))
                 self._feed([steps])
                 advance(1)
             self._feed([], last=True)
             self._learn(total, last=True)
-
-    def _snapshot(self) -> Arrays:
-        watch = self._watch.snapshot() if self._watch else {}
-        return self._driver.snapshot() | self._stuck.snapshot() | watch
 
     def _pick_up(self) -> int:
         folder = self._folder
@@ -93,10 +80,8 @@ class Operation:
             with reading(folder.learner_file):
                 self._learner.restore(read_arrays(folder.learner_file))
         pick_up(self._driver, folder.steps, replayable=self._plan.task.replayable)
-        if bookmark := folder.steps.bookmark():
-            self._stuck.restore(bookmark)
-            if self._watch:
-                self._watch.restore(bookmark)
+        if self._watch and (bookmark := folder.steps.bookmark()):
+            self._watch.restore(bookmark)
         tick = int(self._driver.core.ledger.tick[0])
         if (policy := self._learner.current) and policy.tick > tick:
             raise damaged(
@@ -118,7 +103,6 @@ class Operation:
             observation=driver.observations.copy(),
             step=core.ledger.step.copy(),
             failed=core.ledger.failed.copy(),
-            stuck=self._stuck.robots,
             uncertainty=np.array(proposal.uncertainty),
             threshold=proposal.threshold,
             rationed=markup > 1,

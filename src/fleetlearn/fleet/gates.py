@@ -17,8 +17,6 @@ class Situation:
     step: Int[np.ndarray, " robots"]
     """How far each is into its episode."""
     failed: Bool[np.ndarray, " robots"]
-    stuck: Bool[np.ndarray, " robots"]
-    """Whether each has been getting nowhere on its own."""
     uncertainty: Float[np.ndarray, " robots"]
     threshold: float
     """The calibrated level at which uncertainty calls for help, raised while `rationed`."""
@@ -65,14 +63,6 @@ class WhenUncertain:
         unsure = situation.uncertainty >= situation.threshold
         uncertainty = np.where(unsure, situation.uncertainty, 0.0)
         return np.column_stack([uncertainty, WhenFailed().priority(situation)])
-
-
-@dataclass(frozen=True)
-class WhenStuckOrUncertain:
-    """Stuck robots come first: uncertainty misses a mistake that both models make."""
-
-    def priority(self, situation: Situation) -> Float[np.ndarray, "robots 3"]:
-        return np.column_stack([situation.stuck, WhenUncertain().priority(situation)])
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ from typing import Any
 
 from fleetlearn.client import wire
 from fleetlearn.errors import FleetlearnError
-from fleetlearn.fleet.stall import Stall
 from fleetlearn.live import overview
 from fleetlearn.live.charter import Charter
 from fleetlearn.live.desk import Desk
@@ -22,6 +21,7 @@ from fleetlearn.live.reports import Result, read_action
 from fleetlearn.live.requests import carry_out
 from fleetlearn.live.roster import Roster
 from fleetlearn.live.seat import Seat
+from fleetlearn.live.stall import Stall
 from fleetlearn.live.station import Station
 from fleetlearn.live.storage import Storage
 from fleetlearn.live.teacher import Teacher

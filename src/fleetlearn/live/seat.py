@@ -10,10 +10,10 @@ from jaxtyping import Float
 
 from fleetlearn.client import wire
 from fleetlearn.data.steps import NOBODY, Mode
-from fleetlearn.fleet.stall import Stall
 from fleetlearn.live.outbox import Outbox
 from fleetlearn.live.pace import Pace
 from fleetlearn.live.reports import Report
+from fleetlearn.live.stall import Stall
 
 Need = Literal["untaught", "unsure", "asked", "stalled", "failed"]
 

@@ -129,7 +129,6 @@ class Station:
             observation=observations,
             step=ledger.step[robots],
             failed=ledger.failed[robots],
-            stuck=np.array([seat.stall.stalled for seat in seats]),
             uncertainty=np.asarray(proposal.uncertainty),
             threshold=proposal.threshold,
             rationed=False,
