@@ -20,7 +20,7 @@ class Run(DataOptions):
     task: str | None = None
     """A built-in task, a Gymnasium id, or MODULE:FACTORY."""
     method: str | None = None
-    """iifl if not given. Robots ask for help in iifl, iifl-langevin, iifl-random and
+    """iifl if not given. Robots ask for help in iifl, fleetlearn, iifl-langevin, iifl-random and
     ensemble-dagger; people take over in faithdail, hg-dagger, iwr, pvp and haco; bc and ibc learn
     from demonstrations, and ppo and td3 from reward. Or MODULE:PRESET."""
     supervisors: tuple[str, ...] | None = None
@@ -34,8 +34,8 @@ class Run(DataOptions):
     steps: int | None = None
     """Fleet steps, in each of which every robot takes one. 2000 if not given."""
     demonstrations: int | None = None
-    """Episodes from each supervisor before the run. 5 if not given, or 0 with --data or where
-    people take over."""
+    """Episodes from each supervisor before the run. 5 if not given, 1 in fleetlearn, or 0 with
+    --data or where people take over."""
     demonstration_steps: int | None = None
     """Steps from each supervisor before the run, in place of whole episodes."""
     human_budget: int | None = None
