@@ -19,7 +19,6 @@ from fleetlearn.data.step_log import StepLog
 from fleetlearn.experiment.demonstrate import demonstrate
 from fleetlearn.experiment.operate import Operation
 from fleetlearn.experiment.plan import Plan
-from fleetlearn.fleet.gates import WhenUncertain
 from fleetlearn.learners.aggregate import Aggregate
 from fleetlearn.methods import IIFL
 from fleetlearn.policies.version import PolicyVersion
@@ -33,7 +32,6 @@ BARELY_TRAINED = replace(
     IIFL,
     name="barely-trained",
     schedule=Aggregate(first_updates=20, interval=None),
-    gate=WhenUncertain(),
 )
 _ROBOTS_FOR_A_SUPERVISOR = 10
 _UNSURE_SHARE = 0.02
@@ -104,7 +102,7 @@ class _InstantSupervisor(NamedSupervisor):
 
 
 class _InstantSchedule(Aggregate):
-    def start(self, *arguments: Any) -> Any:  # type: ignore[override]
+    def start(self, *arguments: Any) -> Any:
         return _InstantLearner(super().start(*arguments))
 
 

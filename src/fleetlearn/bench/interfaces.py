@@ -66,6 +66,10 @@ def _run(out: Path, **options: Any) -> Record:
     return _command("run", out=out, eval_episodes=10, curve_episodes=0, **options)
 
 
+def _run_fleet(robots: int, out: Path) -> Record:
+    return _run(out, task=_WALKER, method="iifl", robots=robots, humans=robots // 10, steps=300)
+
+
 def _compile(robots: int, out: Path) -> Record:
     run = _stored(_SHORT_WALK)
     return meter(f"{_CALLS}:ask_policy", run, robots, 0, JAX_COMPILATION_CACHE_DIR=str(out))
@@ -147,11 +151,7 @@ INTERFACES = [
         for name in METHODS
         if name != IIFL_LANGEVIN.name  # On a CPU, its first training alone takes hours.
     ),
-    *(
-        Interface("run-fleet", f"{n}-robots", partial(_run, **fleet, robots=n, humans=n // 10))
-        for fleet in [{"task": _WALKER, "method": "iifl", "steps": 300}]
-        for n in (100, 1000)
-    ),
+    *_sizes("run-fleet", "robots", _run_fleet, 100, 1000),
     *(
         Interface("run-cameras", f"{n}-steps", partial(_run, task=_WATCHER, method="iifl", steps=n))
         for n in (20, 200)

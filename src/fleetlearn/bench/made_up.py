@@ -59,7 +59,7 @@ class MadeUpRobots:
 
 def _draw_observations(spaces: Spaces) -> Float[np.ndarray, "rows obs"]:
     rng, count = np.random.default_rng(0), _NUMBERS // spaces.observation_size
-    parts = [rng.uniform(-1, 1, (count, spaces.vector_size))]
+    parts: list[np.ndarray] = [rng.uniform(-1, 1, (count, spaces.vector_size))]
     for height, width, channels in spaces.cameras:
         # Blotches with a little grain compress about as well as a real camera's pictures.
         coarse = rng.integers(252, size=(count, height // _BLOTCH, width // _BLOTCH, channels))
