@@ -1,7 +1,6 @@
 """Timing the import of a million frames, in a process of its own so that its memory shows."""
 
 import json
-import re
 import subprocess
 import sys
 import time
@@ -10,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from fleetlearn.bench.data_files import WRITERS, Rollouts
+from fleetlearn.bench.meter import memory_bytes
 from fleetlearn.data.step_log import StepLog
 from fleetlearn.datasets.demonstrations import Demonstrations
 from fleetlearn.datasets.importing import import_into
@@ -17,7 +17,6 @@ from fleetlearn.datasets.options import USUAL
 from fleetlearn.progress import Progress
 
 _EPISODES, _STEPS, _OBSERVED, _ACTIONS = 5_000, 200, 16, 4
-_STATUS = Path("/proc/self/status")
 
 
 class Import(NamedTuple):
@@ -40,9 +39,10 @@ IMPORTS = [Import("import", name) for name in WRITERS]
 def _time(small: Path, large: Path) -> dict[str, Any]:
     """The small one loads the format's library, which is no part of the data's cost."""
     _import(small)
-    before, cpu, start = _bytes("VmRSS"), time.process_time(), time.perf_counter()
+    before, cpu, start = memory_bytes("VmRSS"), time.process_time(), time.perf_counter()
     log = _import(large)
-    seconds, cpu, peak = time.perf_counter() - start, time.process_time() - cpu, _bytes("VmHWM")
+    seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
+    peak = memory_bytes("VmHWM")
     size = sum(steps.observation.nbytes + steps.action.nbytes for steps in log)
     return {
         "milliseconds": 1e3 * seconds,
@@ -57,12 +57,6 @@ def _import(path: Path) -> StepLog:
     log = StepLog(path.with_name("imported"))
     import_into(log, Demonstrations([path], USUAL), Progress(quiet=True))
     return log
-
-
-def _bytes(field: str) -> int:
-    """Only Linux tells. The peak that `getrusage` gives is inherited from the parent."""
-    found = _STATUS.exists() and re.search(rf"{field}:\s*(\d+) kB", _STATUS.read_text())
-    return 1024 * int(found[1]) if found else 0
 
 
 if __name__ == "__main__":
