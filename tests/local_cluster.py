@@ -24,6 +24,7 @@ def two_nodes():
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_AUTH_TOKEN": secrets.token_hex(),
             "RAY_TMPDIR": folder,
+            "RAY_worker_niceness": "0",  # Or the other tests would starve its workers.
             "RAY_memory_monitor_refresh_ms": "0",  # It would judge the whole machine's memory.
         }
         with mock.patch.dict(os.environ, settings):
