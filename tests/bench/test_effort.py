@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -46,4 +47,6 @@ def test_the_suite_counts_demonstrations_and_has_a_row_for_each_budget(tmp_path,
     rows = [line.split(" | ") for line in (tmp_path / "results.md").read_text().splitlines()[2:]]
     assert [row[2] for row in rows] == ["50", "100"]
     assert [float(row[4]) for row in rows] == [record["human_steps"] + 32 for record in records]
+    stored = json.loads((tmp_path / "results.json").read_text())
+    assert [record["human_budget"] for record in stored] == [50, 100]
     assert (tmp_path / "maze.png").read_bytes().startswith(b"\x89PNG")

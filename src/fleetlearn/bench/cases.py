@@ -28,6 +28,8 @@ class Learning:
     options: Mapping[str, Any] = field(default_factory=dict)
     """For `run`. With a `task` among them, the case's own is only a label."""
     one_seed: bool = False
+    variant: int | None = None
+    """Tells apart the cases of one task and method."""
 
     @property
     def name(self) -> str:
@@ -42,7 +44,7 @@ class Learning:
     def measure(self, seed: int, folder: Path, *, quiet: bool) -> Record:
         options = {"task": self.task, "method": self.method, **self.options}
         summary = run(**options, seed=seed, out=folder, resume=True, quiet=quiet).summary
-        return summary | {"before": summary["learning_curve"][0]["scores"]}
+        return summary | {"before": summary["learning_curve"][0]["scores"], "variant": self.variant}
 
 
 @dataclass(frozen=True)

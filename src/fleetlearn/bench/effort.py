@@ -46,7 +46,7 @@ _BUDGETS = {
     "block-push-three": (75, 150, 300),
     "block-push-careless": (75, 150, 300),
 }
-_VARIANTS: dict[str, dict[str, Any]] = {
+_TEAMS: dict[str, dict[str, Any]] = {
     f"block-push-{name}": {"task": "block-push", "supervisors": (Circler(1), Circler(-1), third)}
     for name, third in {"three": Circler(1), "careless": Careless(Circler(1))}.items()
 }
@@ -67,14 +67,12 @@ def _ablations() -> Iterator[methods.Method]:
 def _case(task: str, method: methods.Method, budget: int | None) -> Learning:
     """Under a budget, all get one demonstration from each supervisor. Else each has its own."""
     limits = {"human_budget": budget, "demonstrations": 1} if budget else {}
-    return Learning(task, method, _VARIANTS.get(task, {}) | limits | {"curve_episodes": 0})
+    options = _TEAMS.get(task, {}) | limits | {"curve_episodes": 0}
+    return Learning(task, method, options, variant=budget)
 
 
 def _add_effort(records: Sequence[Record]) -> list[Record]:
-    return [
-        r | {"effort": r["human_steps"] + r["demonstration_steps"], "variant": r["human_budget"]}
-        for r in records
-    ]
+    return [r | {"effort": r["human_steps"] + r["demonstration_steps"]} for r in records]
 
 
 _COLUMNS = {

@@ -19,7 +19,7 @@ def stamp_of(settings: Any) -> str:
 
 
 class Results:
-    """One record for each task, method and seed. A new one replaces a stale one."""
+    """One record for each task, method, variant and seed. A new one replaces a stale one."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -35,5 +35,5 @@ class Results:
         write_json(self._path, list(self._records.values()))
 
 
-def _place(record: Record) -> tuple[str, str, int]:
-    return record["task"], record["method"], record["seed"]
+def _place(record: Record) -> tuple[Any, ...]:
+    return record["task"], record["method"], record.get("variant"), record["seed"]
