@@ -8,12 +8,7 @@ import numpy as np
 
 from fleetlearn.bench import live
 from fleetlearn.bench.results import Record, Results
-from fleetlearn.data.step_log import StepLog
-from fleetlearn.datasets.demonstrations import Demonstrations
-from fleetlearn.datasets.importing import import_into
-from fleetlearn.datasets.options import USUAL
 from fleetlearn.experiment.loading import load_policy
-from fleetlearn.progress import Progress
 
 
 def ask_policy(run: str, robots: int, calls: int) -> Record:
@@ -28,10 +23,6 @@ def ask_policy(run: str, robots: int, calls: int) -> Record:
     for _ in range(calls):
         ask()
     return {"step_cpu_milliseconds": 1e3 * (time.process_time() - start) / calls} if calls else {}
-
-
-def import_data(path: str, out: str) -> None:
-    import_into(StepLog(Path(out)), Demonstrations([Path(path)], USUAL), Progress(quiet=True))
 
 
 def serve_robots(robots: int, out: str) -> Record:

@@ -4,15 +4,12 @@ from dataclasses import replace
 
 from fleetlearn import methods
 from fleetlearn.bench.cases import Learning, Suite, Yardstick
+from fleetlearn.bench.driving import INTERACTIVE
 from fleetlearn.bench.tables import count_seeds, mean
 from fleetlearn.learners.leaders import PerturbedLeaders
 from fleetlearn.learners.rules.faithful import Faithful
 
 _TASK = "carla-empty"
-_WITH_TAKEOVERS = (
-    *(methods.HG_DAGGER, methods.IWR, methods.HACO, methods.PVP),
-    *(methods.FAITHDAIL_NO_DRM, methods.FAITHDAIL_NO_FOP, methods.FAITHDAIL),
-)
 _A_MILLION_STEPS = {"steps": 1_000_000}
 
 
@@ -32,7 +29,7 @@ CARLA = Suite(
     cases=[
         Yardstick(_TASK, "supervisor", one_seed=True),
         Learning(_TASK, methods.BC, {"demonstration_steps": 5_000, "steps": 0}),
-        *(Learning(_TASK, method) for method in _WITH_TAKEOVERS),
+        *(Learning(_TASK, method) for method in INTERACTIVE),
         Learning(_TASK, _as_published(), one_seed=True),
         Learning(_TASK, methods.PPO, _A_MILLION_STEPS, one_seed=True),
         Learning(_TASK, methods.TD3, _A_MILLION_STEPS, one_seed=True),

@@ -9,7 +9,7 @@ from fleetlearn.bench.results import Record
 from fleetlearn.bench.tables import count_seeds, mean
 
 _TASK = "metadrive"
-_INTERACTIVE = (
+INTERACTIVE = (
     *(methods.HG_DAGGER, methods.IWR, methods.HACO, methods.PVP),
     *(methods.FAITHDAIL_NO_DRM, methods.FAITHDAIL_NO_FOP, methods.FAITHDAIL),
 )
@@ -24,7 +24,7 @@ METADRIVE = Suite(
     cases=[
         Yardstick(_TASK, "supervisor", one_seed=True),
         Learning(_TASK, methods.BC, {"demonstration_steps": 30_000, "steps": 0}),
-        *(Learning(_TASK, method) for method in _INTERACTIVE),
+        *(Learning(_TASK, method) for method in INTERACTIVE),
         *(
             Learning(
                 _TASK,

@@ -38,12 +38,12 @@ IMPORTS = [Import("import", name) for name in WRITERS]
 
 def _time(small: Path, large: Path) -> dict[str, Any]:
     """The small one loads the format's library, which is no part of the data's cost."""
-    _import(small)
+    import_data(small)
     before, cpu, start = memory_bytes("VmRSS"), time.process_time(), time.perf_counter()
-    log = _import(large)
+    import_data(large)
     seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
     peak = memory_bytes("VmHWM")
-    size = sum(steps.observation.nbytes + steps.action.nbytes for steps in log)
+    size = sum(steps.observation.nbytes + steps.action.nbytes for steps in _log_beside(large))
     return {
         "milliseconds": 1e3 * seconds,
         "cpu_milliseconds": 1e3 * cpu,
@@ -52,11 +52,13 @@ def _time(small: Path, large: Path) -> dict[str, Any]:
     }
 
 
-def _import(path: Path) -> StepLog:
+def import_data(path: str | Path) -> None:
     """Do what `train` does without a task: find the action's range, and then fill the log."""
-    log = StepLog(path.with_name("imported"))
-    import_into(log, Demonstrations([path], USUAL), Progress(quiet=True))
-    return log
+    import_into(_log_beside(path), Demonstrations([Path(path)], USUAL), Progress(quiet=True))
+
+
+def _log_beside(path: str | Path) -> StepLog:
+    return StepLog(Path(path).with_name("imported"))
 
 
 if __name__ == "__main__":

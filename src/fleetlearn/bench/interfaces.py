@@ -15,6 +15,7 @@ from fleetlearn.bench.data_files import WRITERS, Rollouts
 from fleetlearn.bench.meter import meter
 from fleetlearn.bench.results import Record
 from fleetlearn.bench.tables import each
+from fleetlearn.experiment.settings import flag
 from fleetlearn.methods import IIFL_LANGEVIN, METHODS
 
 _ARM, _WALKER, _WATCHER = (f"fleetlearn.bench.made_up:{n}" for n in ("ARM", "WALKER", "WATCHER"))
@@ -58,7 +59,7 @@ def _stored(log: _Log) -> Path:
 
 
 def _command(*words: Any, **options: Any) -> Record:
-    flags = [part for n, value in options.items() for part in (f"--{n.replace('_', '-')}", value)]
+    flags = [part for n, value in options.items() for part in (flag(n), value)]
     return meter("fleetlearn.cli.main:main", list(map(str, (*words, *flags))))
 
 
@@ -86,7 +87,7 @@ def _recording(frames: int, beside: Path) -> Path:
 
 
 def _import(frames: int, out: Path) -> Record:
-    return meter(f"{_CALLS}:import_data", _recording(frames, out), out)
+    return meter("fleetlearn.bench.imports:import_data", _recording(frames, out))
 
 
 def _train(frames: int, out: Path) -> Record:
