@@ -1,6 +1,7 @@
 """Randomness as a function of where it is used, so that nothing depends on the order of calls."""
 
 from enum import IntEnum
+from functools import lru_cache
 
 import numpy as np
 
@@ -26,8 +27,11 @@ def derive_seed(seed: int, stream: Stream, *place: int) -> int:
     return int(np.random.SeedSequence([seed, stream, *place]).generate_state(1)[0] >> 1)
 
 
+_stream_seed = lru_cache(derive_seed)
+
+
 def episode_seed(seed: int, stream: Stream, robot: int, episode: int) -> int:
-    return derive_seed(derive_seed(seed, stream), Stream.EPISODE, robot, episode)
+    return derive_seed(_stream_seed(seed, stream), Stream.EPISODE, robot, episode)
 
 
 def derive_rng(seed: int, stream: Stream, *place: int) -> np.random.Generator:

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from fleetlearn.data.steps import Ending, Mode, Steps, moves
-from fleetlearn.fleet.core import Fleet, Proposal, Rules
+from fleetlearn.fleet.core import Fleet, Proposal, Question, Rules
 from fleetlearn.robots.batch import Outcome
 
 POLICY_SIGNATURE = -7.0
@@ -45,6 +45,10 @@ class ScriptedFleet:
         priority = np.column_stack([uncertainty, self.broken[robots]])
         self.core.observe(robots, observation, Proposal(action, uncertainty, 0.5, 1), priority)
 
+    def questions(self):
+        ledger = self.core.ledger
+        return [Question(ledger.supervisor[r], r, ledger.tick[r]) for r in self.core.unanswered()]
+
     def allocate(self):
         self.core.allocate(self.rng, self.budget)
 
@@ -76,7 +80,7 @@ class ScriptedFleet:
         """Take every robot through one step, with supervisors who answer at once."""
         self.observe(self.everyone, uncertainty)
         self.allocate()
-        for question in self.core.questions():
+        for question in self.questions():
             assert self.answer(question)
         self.command(self.everyone)
         return self.record(self.everyone, ending)

@@ -96,11 +96,11 @@ def test_a_robot_holds_for_a_silent_supervisor_and_drops_the_late_answer():
     fleet = ScriptedFleet(1, 1, takeover_steps=2)
     fleet.observe(ONLY, 1.0)
     fleet.allocate()
-    [late] = fleet.core.questions()
+    [late] = fleet.questions()
     _, action = fleet.command(ONLY)
     held = fleet.record(ONLY)
     fleet.observe(ONLY)
-    [current] = fleet.core.questions()
+    [current] = fleet.questions()
 
     assert np.isnan(action).all()
     assert (held.mode[0], held.controller[0], held.watcher[0]) == (Mode.HOLDING, NOBODY, 0)
@@ -132,7 +132,7 @@ def test_a_request_outlives_a_report_with_fewer_classes_of_priority():
     fleet.core.observe(np.array([1]), np.zeros((1, 2)), Proposal(), np.zeros((1, 1)))
     fleet.allocate()
 
-    assert [question.robot for question in fleet.core.questions()] == [0]
+    assert [question.robot for question in fleet.questions()] == [0]
 
 
 @pytest.mark.parametrize("reset_steps", [0, 1, 4])
@@ -207,4 +207,4 @@ def test_a_supervisor_is_not_moved_on_before_their_robot_reports_again():
     fleet.observe([0], 3.0)
     fleet.allocate()
 
-    assert [question.robot for question in fleet.core.questions()] == [0]
+    assert [question.robot for question in fleet.questions()] == [0]

@@ -77,7 +77,7 @@ def run_out_of_order(fleet, events=300):
             core.join(person)
         if rng.random() < 0.8:
             fleet.allocate()
-        asked += core.questions()
+        asked += fleet.questions()
         for question in asked[-4:]:
             if rng.random() < 0.6 and fleet.answer(question):
                 accepted.append((question.robot, question.tick, question.supervisor))

@@ -24,7 +24,7 @@ def served(gate, humans, seed=0):
     priority = gate.priority(situation).reshape(6, -1)
     fleet.core.observe(fleet.everyone, situation.observation, Proposal(), priority)
     fleet.allocate()
-    return {question.robot for question in fleet.core.questions()}
+    return {question.robot for question in fleet.questions()}
 
 
 def test_uncertainty_ranks_first_and_failure_second():

@@ -142,7 +142,7 @@ class Journal:
         content = io.BytesIO()
         # Looking for a dictionary among observations takes most of the time, and finds none.
         options = {"compression": "zstd", "use_dictionary": False, "write_page_checksum": True}
-        pq.write_table(table, content, **options)
+        pq.write_table(table, content, write_batch_size=2**16, **options)
         write_atomically(self._sealed(number), content.getvalue())
 
     def _read(self, number: int) -> tuple[pa.Table | None, bool]:

@@ -168,12 +168,6 @@ class Fleet:
         """Take actions for robots that are `unanswered`, from supervisors who are never late."""
         self._action[robots], self._answered[robots] = actions, True
 
-    def questions(self) -> list[Question]:
-        """List the observations that wait for a supervisor's action."""
-        ledger, robots = self.ledger, self.unanswered()
-        columns = ledger.supervisor[robots], robots, ledger.tick[robots]
-        return [Question(*row) for row in zip(*(c.tolist() for c in columns), strict=True)]
-
     def answer(self, question: Question, action: Float[np.ndarray, " act"]) -> bool:
         """Take a supervisor's action. One that is late, repeated or not theirs is dropped."""
         supervisor, robot, tick = question

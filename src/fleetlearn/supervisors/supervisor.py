@@ -14,7 +14,8 @@ from fleetlearn.robots.spaces import Spaces
 from fleetlearn.seeding import Stream, derive_rng
 
 
-@dataclass(frozen=True, kw_only=True)
+# Not frozen, which would make it three times as slow to build.
+@dataclass(kw_only=True)
 class Scene:
     """What a supervisor is shown when asked for one action."""
 
