@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from lessons import LINE, QUIET, decide, fork, rows, start, teach
+from tiny_runs import shrink
 
 from fleetlearn.data.steps import Mode
 from fleetlearn.errors import FleetlearnError
@@ -107,3 +108,15 @@ def test_a_restored_learner_trains_exactly_as_the_original():
         learner.train(100, QUIET)
 
     np.testing.assert_equal(twin.snapshot(), original.snapshot())
+
+
+def test_among_very_many_labels_the_scaling_is_fitted_again_after_a_hundredth_more(monkeypatch):
+    monkeypatch.setattr("fleetlearn.learners.aggregate._MANY_LABELS", 1000)
+    states = np.linspace(-0.01, 0.01, 1000)
+    learner, scales = teach(shrink(BC), rows(states, states)), []
+
+    for tick in (1, 2):
+        learner.add(rows(np.full(5, 9.0), np.zeros(5)))
+        scales += learner.train(tick, QUIET).published.weights.scaling.observation_scale.tolist()
+
+    assert scales == pytest.approx([states.std(), np.std([*states, *[9] * 10])], rel=1e-4)

@@ -29,6 +29,7 @@ _SAMPLE = 1024
 """Labels on which a round is checked and calibrated."""
 _ATTEMPTS = 3
 _LEAST_GROWTH = 0.01
+_MANY_LABELS = 100_000
 _MAX_BURST_BYTES = 32 * 2**20
 _LEAST_INPUTS_TO_DECAY = 8
 """With fewer, labels cover the space, and weight decay would only blur a sharp boundary."""
@@ -197,6 +198,11 @@ class AggregatingLearner:
         return replace(weights, networks=self._policy.prepare(weights.networks, targets, rng))
 
     def _new_scaling(self, state: _State) -> Scaling | None:
+        # Fitting reads every label, so among very many it waits for about a hundredth more.
+        count = len(self._labels)
+        grain = count // _MANY_LABELS * _MANY_LABELS // 100
+        if self.current and grain and count // grain == state.labels_learned // grain:
+            return None
         fitted = Scaling.fit(self._spaces, self._labels.observations.numbers, self._labels.actions)
         return fitted if self.current is None or state.weights.scaling.outgrown_by(fitted) else None
 
