@@ -150,3 +150,10 @@ def test_a_round_that_blows_up_to_finite_weights_is_dropped():
 
     assert wild.train(1, QUIET).published is None
     assert wild.current is working
+
+
+def test_a_run_in_which_nobody_takes_over_says_that_nothing_was_learned(tmp_path):
+    options = {"task": Homing, "supervisors": [head_home], "reaction_delay": 30, "steps": 30}
+
+    with pytest.raises(fl.FleetlearnError, match=r"without a single label.*--reaction-delay"):
+        success(quick("hg-dagger"), tmp_path, **options)

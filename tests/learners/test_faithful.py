@@ -116,3 +116,25 @@ def test_the_faithful_weights_imitate_the_person_and_not_the_mistake(method, act
         published = learner.train(tick, QUIET).published
 
     assert decide(published, np.linspace(-1, 1, 8))[0].mean() == pytest.approx(action, abs=0.1)
+
+
+def test_the_weights_round_takeovers_keep_the_policys_steps_apart_from_the_persons():
+    """The policy drives for 7 steps and the person for 5, in turn. Theirs alone weigh 2."""
+
+    class Partial(Faithful):
+        def weigh(self, state, batch):
+            return 1.0 + batch.human
+
+    method = shrink(replace(FAITHDAIL_NO_DRM, objective=Partial()))
+    learner, human = start(method), np.arange(256) % 12 >= 7
+    learner.add(rows(np.zeros(256), np.zeros(256), mode=np.where(human, Mode.HUMAN, Mode.POLICY)))
+
+    weights = learner.train(0, QUIET).notes["takeover_weights"]
+
+    assert weights == 3 * [None] + 7 * [1] + 5 * [2] + 5 * [None]
+
+
+def test_a_short_last_round_still_warms_up_and_settles():
+    paces = FAITHDAIL_NO_DRM.schedule.paces(np.array([0, 256, 320]))
+
+    assert max(paces[0], paces[-1]) < paces.max() / 3

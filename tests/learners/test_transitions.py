@@ -25,7 +25,7 @@ def test_rows_link_within_each_robot_and_episode_however_they_arrive(part):
         data.add(TWO_ROBOTS[start : start + part])
         assert len(data.columns) == len(data)
 
-    batch = data.gather(Window(data, 0, 0, np.array([9])).complete)
+    batch = data.gather(data.pool("any").since(0))
 
     assert batch.observation.numbers[:, 0].tolist() == [10, 20, 11, 21, 12, 22, 30]
     assert batch.next_observation.numbers[:, 0].tolist() == [11, 21, 12, 22, 13, 23, 31]

@@ -15,7 +15,7 @@ import fleetlearn as fl
 from fleetlearn.data.run_folder import RunFolder
 from fleetlearn.data.steps import Mode, Steps
 from fleetlearn.learners.objectives import cloning
-from fleetlearn.learners.transitions import Transitions, Window
+from fleetlearn.learners.transitions import Transitions
 from fleetlearn.live.feed import Feed, Shares
 from fleetlearn.live.learning import Job, Study
 from fleetlearn.policies.span import PLAIN
@@ -139,7 +139,7 @@ def test_no_transition_crosses_a_step_that_was_held_out_or_discarded(tmp_path):
     for steps in feed.read():
         data.add(steps)
 
-    batch = data.gather(Window(data, 0, 0, np.array([len(data)])).complete)
+    batch = data.gather(data.pool("any").since(0))
     aside = {row.observation[0] for row in feed.held_out}
     assert (batch.next_observation.numbers == batch.observation.numbers + 1).all()
     assert 10 < len(aside) < 40

@@ -1,6 +1,7 @@
 """Summing up a finished run."""
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -48,10 +49,13 @@ def summarise(
 def learning_curve(plan: Plan, folder: RunFolder, progress: Progress) -> list[dict[str, Any]]:
     """Try the first and the last policy in full, and a few between them briefly."""
     settings, versions = plan.settings, folder.policy_versions()
-    if not versions:
+    parts = chain(folder.demonstrations, folder.steps)
+    labelled = ((steps.mode == Mode.HUMAN).any() for steps in parts)
+    if not versions or (plan.method.needs_supervisors and not any(labelled)):
+        watchers = "a lower --reaction-delay or --tolerance, " if plan.method.watched else ""
         raise FleetlearnError(
-            "The run ended without a single label, so there is no policy. Give it "
-            "--demonstrations, or a larger --human-budget, with a new --out."
+            "The run ended without a single label, so no policy was learned. Give it "
+            f"--demonstrations, {watchers}or a larger --human-budget, with a new --out."
         )
     if plan.task.name == NO_TASK:
         return []

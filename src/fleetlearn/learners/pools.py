@@ -21,6 +21,9 @@ class Pool:
         kept_before_gaps = self._gaps - np.arange(len(self._gaps))
         return self._rows[places + kept_before_gaps.searchsorted(places, "right")]
 
+    def since(self, row: int) -> Rows:
+        return self[np.arange(self.count_before(row), len(self))]
+
     def count_before(self, row: Rows | int) -> Rows:
         place = self._rows.searchsorted(row)
         return np.asarray(place - self._gaps.searchsorted(place))

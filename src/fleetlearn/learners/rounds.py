@@ -29,6 +29,8 @@ from fleetlearn.seeding import Stream, derive_rng, derive_seed
 
 _LOSS_SLACK = 5.0
 """In nats: by this much, a sound round may more than double a loss."""
+_LEAST_ANNEALED = 0.75
+"""The share of the updates that a short round gets. Fewer shake a policy and do not settle it."""
 
 
 class Team(NamedTuple):
@@ -88,7 +90,8 @@ class Rounds:
         return team._replace(learners=[trainer.fit(team.leader, window, self.paces(edges), rng)])
 
     def paces(self, edges: np.ndarray) -> Float[np.ndarray, " updates"]:
-        bursts = max(round(self.updates * (edges[-1] - edges[-2]) / self.steps / BURST), 1)
+        share = max((edges[-1] - edges[-2]) / self.steps, _LEAST_ANNEALED if self.anneal else 0)
+        bursts = max(round(self.updates * share / BURST), 1)
         return cosine(1.0, bursts * BURST) if self.anneal else np.ones(bursts * BURST, np.float32)
 
 

@@ -11,13 +11,17 @@ from fleetlearn.learners.transitions import UNLINKED
 
 _REACH = 10
 _TAKEOVERS = 24
+_RECENT_ROWS = 4096
 
 
 def weights_round_takeovers(rule: Imitation, state: State, trainer: Trainer) -> dict[str, Any]:
-    """Return the mean weight from 10 steps before the latest takeovers to 9 steps into them."""
-    columns = trainer.data.columns
-    starts = np.flatnonzero(columns["takeover"])
-    line = [starts[-2 * _TAKEOVERS :]]
+    """Return the mean weight from 10 steps before the latest takeovers to 9 steps into them.
+
+    Only the policy's steps count before, and only the person's after. None stands for no such step.
+    """
+    columns, human = trainer.data.columns, trainer.data.pool("human")
+    recent = human[np.arange(max(len(human) - _RECENT_ROWS, 0), len(human))]
+    line = [recent[columns["takeover"][recent]][-2 * _TAKEOVERS :]]
     for _ in range(_REACH):
         before, after = columns["previous"][line[0]], columns["next"][line[-1]]
         whole = (before != UNLINKED) & (after != UNLINKED)
@@ -25,4 +29,7 @@ def weights_round_takeovers(rule: Imitation, state: State, trainer: Trainer) -> 
     picks = np.array(line[:-1])[:, -_TAKEOVERS:]
     if not picks.size:
         return {}
-    return {"takeover_weights": trainer.evaluate(state, rule.weigh, picks).mean(axis=1).tolist()}
+    is_after = np.arange(len(picks))[:, None] >= _REACH
+    weights = trainer.evaluate(state, rule.weigh, picks)
+    counted = np.ma.array(weights, mask=columns["human"][picks] != is_after)
+    return {"takeover_weights": counted.mean(axis=1).tolist()}

@@ -1,7 +1,6 @@
 """Every step that a robot took, linked to the next, whoever drove."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal, NamedTuple, get_args
 
 import jax
@@ -155,12 +154,6 @@ class Window:
     """The first row of the last."""
     ends: Int[np.ndarray, " rounds"]
     """How many rows there were when each of the rounds ended."""
-
-    @cached_property
-    def complete(self) -> Picks:
-        """All rows whose next observation is known, also those before the window."""
-        pool = self.data.pool("any")
-        return pool[np.arange(len(pool))]
 
     def human(self, updates: int, count: int, rng: np.random.Generator) -> Picks | None:
         """Each update draws from the human rows up to one round, which it picks at random."""

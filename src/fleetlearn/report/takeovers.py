@@ -54,9 +54,13 @@ def _draw_hedge(rounds: list[dict], axes: Axes) -> None:
     )
 
 
-def _draw_weights(rounds: list[list[float]], axes: Axes) -> None:
-    weights = np.mean(rounds[len(rounds) // 2 :], axis=0)
+def _draw_weights(rounds: list[list[float | None]], axes: Axes) -> None:
+    later = np.ma.masked_invalid(np.array(rounds[len(rounds) // 2 :], float))
+    weights = later.mean(axis=0).filled(np.nan)
     offsets = np.arange(len(weights)) - len(weights) // 2
-    axes.bar(offsets, weights, color=np.where(offsets < 0, "#0072b2", "#f08c00"))
+    axes.bar(offsets[offsets < 0], weights[offsets < 0], color="#0072b2", label="Policy")
+    axes.bar(offsets[offsets >= 0], weights[offsets >= 0], color="#f08c00", label="Person")
+    axes.margins(y=0.25)
+    axes.legend(loc="upper left", ncols=2)
     axes.set(title="Cloning weights, later half of the run", xlabel="Steps since a takeover began")
     axes.set_xticks(offsets[::5])

@@ -47,9 +47,7 @@ class PPO(Rule):
     def draw(
         self, window: Window, updates: int, rng: np.random.Generator, evaluate: Evaluate
     ) -> Draw | None:
-        columns = window.data.columns
-        rows = window.complete[window.complete >= window.fresh]
-        rows = rows[~columns["human"][rows]]
+        columns, rows = window.data.columns, window.data.pool("own").since(window.fresh)
         if not len(rows):
             return None
         values, next_values, log_densities = evaluate(_look_back, rows)
