@@ -133,7 +133,8 @@ def test_a_hard_reset_leads_to_no_takeover(tmp_path, without_report):
     options = {"task": Breaking, "supervisors": [turn_dials], "robots": 1, "steps": 36}
     method = shrink(fl.METHODS["hg-dagger"])
 
-    fl.run(**options, method=method, tolerance=2, eval_episodes=1, out=tmp_path, quiet=True)
+    with pytest.raises(fl.FleetlearnError, match="without a single label"):
+        fl.run(**options, method=method, tolerance=2, out=tmp_path, quiet=True)
 
     assert read_log(tmp_path)["mode"].tolist() == (["policy"] * 7 + ["resetting"] * 5) * 3
 

@@ -22,7 +22,7 @@ class Pool:
         return self._rows[places + kept_before_gaps.searchsorted(places, "right")]
 
     def since(self, row: int) -> Rows:
-        return self[np.arange(self.count_before(row), len(self))]
+        return self[np.arange(int(self.count_before(row)), len(self))]
 
     def count_before(self, row: Rows | int) -> Rows:
         place = self._rows.searchsorted(row)
