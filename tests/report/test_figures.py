@@ -91,6 +91,19 @@ def test_seeds_are_pooled_with_an_interval_over_them(maze_run):
     assert len(draw_curves(groups).axes[0].collections) == 1  # The band.
 
 
+def test_a_run_is_no_sliver_beside_one_thirty_times_as_long(maze_run):
+    short, long = digest(maze_run), digest(maze_run)
+    long.tally.edges = 30 * long.tally.edges
+
+    axes = draw_curves({"short": [short], "long": [long]}).axes[0]
+
+    start, end, last = axes.xaxis.get_transform().transform(
+        [0, short.tally.edges[-1], long.tally.edges[-1]]
+    )
+    assert (end - start) / (last - start) > 0.5
+    assert draw_curves({"long": [long]}).axes[0].get_xscale() == "linear"
+
+
 def test_the_same_seed_twice_is_not_pooled(maze_run, maze_copy):
     groups = pool_seeds([digest(maze_run), Digest(RunFolder(maze_copy))])
 

@@ -55,6 +55,7 @@ def draw_curves(groups: Groups) -> Figure:
         _remark(grid[0, 0], "Measured when the run ends")
     for axes in grid[1]:
         _frame_count(axes)
+    _fit_lengths(grid[1], [int(run.tally.edges[-1]) for runs in groups.values() for run in runs])
     if len(groups) > 1:
         handles, labels = [Line2D([], [], **style) for style in styles], map(_shorten, groups)
         figure.legend(handles, list(labels), loc="outside upper center", ncols=4)
@@ -84,6 +85,17 @@ def _learning(score: str, run: Digest) -> np.ndarray:
         return np.full(len(run.tally.edges), np.nan)
     # Without demonstrations, there is no policy at first.
     return np.interp(run.tally.edges, ticks, values, left=np.nan)
+
+
+def _fit_lengths(row: Sequence[Axes], lengths: Sequence[int]) -> None:
+    """Past the shortest run, go on logarithmically if it would otherwise be a sliver."""
+    stepped = [length for length in lengths if length > 1]
+    if stepped and max(stepped) > 10 * (shortest := min(stepped)):
+        for axes in row:
+            axes.set_xscale("symlog", linthresh=shortest, linscale=2)
+            axes.set(xlim=(-0.1 * shortest, 1.5 * max(stepped)), xticks=[0, shortest, max(stepped)])
+            axes.set_xlabel(f"Fleet step, logarithmic past {shortest:,}")
+            axes.xaxis.set_major_formatter("{x:,.0f}")
 
 
 def _frame_count(axes: Axes) -> None:
